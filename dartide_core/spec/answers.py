@@ -1,0 +1,131 @@
+"""What the service answers over HTTP. The server writes these, and the client reads them."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from dartide_core.spec.coats import Checkpoint
+from dartide_core.spec.measures import Measures
+from dartide_core.spec.recipe import Recipe
+
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+WebhookStatus = Literal["pending", "delivered", "abandoned"]
+
+
+class Asset(Measures, frozen=True, extra="ignore"):
+    """A finished animal, whose files are all stored."""
+
+    id: str
+    index: int = Field(description="Its place in the job, from 0.")
+    name: str = Field(description="The stem of its files, which no other of the job has.")
+    recipe: Recipe
+    files: dict[str, str] = Field(description="Paths on this server. That of an OBJ is a ZIP.")
+
+
+class Failure(BaseModel, frozen=True):
+    """An animal that could not be made."""
+
+    index: int
+    name: str
+    recipe: Recipe
+    message: str
+
+
+class Progress(BaseModel, frozen=True):
+    """Counts of animals."""
+
+    total: int
+    succeeded: int
+    failed: int
+
+
+class JobSummary(BaseModel, frozen=True):
+    id: str
+    status: Status
+    model: str
+    created_at: datetime
+    ended_at: datetime | None
+    progress: Progress
+    webhook: WebhookStatus | None = Field(description="Null if none was asked for.")
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in ("queued", "running")
+
+
+class Job(JobSummary, frozen=True):
+    """A job, and those of one page of its animals that have ended."""
+
+    assets: list[Asset]
+    failures: list[Failure]
+    sheet: str | None = Field(description="The path of a contact sheet, if there are thumbnails.")
+    next: str | None = Field(description="The path of the next page, if there is one.")
+
+
+class JobList(BaseModel, frozen=True):
+    jobs: list[JobSummary] = Field(description="The newest first.")
+    total: int
+    next: str | None = Field(description="The path of the next page, if there is one.")
+
+
+class Defaults(BaseModel, frozen=True):
+    guidance: float
+    steps: int
+
+
+class Limits(BaseModel, frozen=True):
+    """The largest value allowed for each."""
+
+    count: int
+    seed: int
+    guidance: float
+    steps: int
+    height: float
+    triangles: int
+    lods: int
+    body_bytes: int = Field(description="Of one request.")
+    batch_bytes: int
+    batch_animals: int
+    queued_animals: int = Field(description="Unfinished animals of one key.")
+    requests_per_minute: int | None = Field(description="Of one key, downloads of files aside.")
+    wait: int
+    limit: int
+
+
+class Direction(BaseModel, frozen=True):
+    """A name that a request's `edits` may hold."""
+
+    name: str
+    factor: str = Field(description="The factor that it changes.")
+    species: str | None = Field(description="The species that it suits, or null for all.")
+
+
+class Model(BaseModel, frozen=True):
+    id: str
+    species: tuple[str, ...]
+    variants: dict[str, tuple[str, ...]]
+    directions: list[Direction] = Field(description="The named ones.")
+    components: list[Direction] = Field(description="Raw principal components.")
+    clips: tuple[str, ...]
+    texture_sizes: tuple[int, ...]
+    esrgan: Checkpoint | None
+    defaults: Defaults
+    limits: Limits
+    licence: str
+    credit: str
+
+
+class Health(BaseModel, frozen=True):
+    status: Literal["ok"] = "ok"
+
+
+class Error(BaseModel, frozen=True):
+    code: str = Field(description="Such as invalid_request or not_found.")
+    message: str = Field(description="One line, for people. It names the row and the field.")
+    field: str | None = Field(description="The dotted name of the field at fault.")
+    row: int | None = Field(description="The row, line or request of a batch, from 1.")
+
+
+class ErrorBody(BaseModel, frozen=True):
+    error: Error
