@@ -1,7 +1,7 @@
 """A class-conditional diffusion model: U-Net, schedule and the statistics of its data."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -19,7 +19,9 @@ from dartide_core.diffusion.schedule import (
 )
 from dartide_core.networks.blocks import per_channel
 from dartide_core.networks.positions import Look
-from dartide_core.networks.unet import UNet, UNetSize
+from dartide_core.networks.unet import Tap, UNet, UNetSize
+
+Shift = Callable[[int], Tensor]  # a timestep -> [B, D] to add to the flattened bottleneck
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,11 @@ class DenoiserConfig:
     stretch: float = 1.0  # of the schedule's log-SNR
     guided_from: int = 0  # guidance acts at this timestep and the noisier ones
     looks: tuple[Look, ...] = ()  # where classes divide into distinct looks
+    distilled_from: tuple[float, int] | None = None  # the guidance and steps that one pass gives
+
+
+def shifted(by: Tensor) -> Tap:  # [B, D]
+    return lambda bottleneck: bottleneck + by.reshape(bottleneck.shape)
 
 
 class Denoiser(nn.Module):
@@ -92,8 +99,14 @@ class Denoiser(nn.Module):
         seeds: Sequence[int],  # [B]
         guidance: Tensor | Sequence[float] | float,  # [B], or one for all: the thesis's omega
         steps: int,
+        shift: Shift | None = None,
     ) -> Tensor:  # [B, *shape]
-        """DDIM with classifier-free guidance (thesis Alg. 3). Rows do not affect one another."""
+        """DDIM with classifier-free guidance (thesis Alg. 3). Rows do not affect one another.
+
+        Guidance is taken from passes without the shift, so that it does not multiply an edit.
+        """
+        if self.config.distilled_from:
+            guidance, steps = 0, 1
         device, count = self.mean.device, len(seeds)
         omega = torch.as_tensor(guidance, dtype=torch.float32, device=device).expand(count)
         guided = omega.nonzero()[:, 0]
@@ -105,10 +118,13 @@ class Denoiser(nn.Module):
         low, high = self._normalise(self.low), self._normalise(self.high)
 
         def estimate(x: Tensor, time: int) -> Tensor:
+            tap = shifted(shift(time)) if shift else None
             if time < self.config.guided_from or not len(guided):
-                return self._estimate(x, time, own).clamp(low, high)
+                return self._estimate(x, time, own, tap).clamp(low, high)
             x0, blind = self._estimate(torch.cat([x, x[guided]]), time, both).tensor_split([count])
             push = per_channel(omega[guided], x) * (x0[guided] - blind)
+            if tap:
+                x0 = self._estimate(x, time, own, tap)
             return x0.index_add(0, guided, push).clamp(low, high)
 
         return self._denormalise(ddim(estimate, self.alpha_bar, noise, steps))
@@ -123,13 +139,15 @@ class Denoiser(nn.Module):
         return torch.tensor(chosen, device=self.mean.device)
 
     @torch.no_grad()
-    def redraw(self, data: Tensor, labels: Tensor, noise: Tensor, time: int) -> Tensor:
+    def redraw(
+        self, data: Tensor, labels: Tensor, noise: Tensor, time: int, tap: Tap | None = None
+    ) -> Tensor:
         """Known data as a sampler's last step would give it, with this model's own errors.
 
         The labels are those of `loss`.
         """
         x = add_noise(self._normalise(data), noise, self.alpha_bar[time])
-        return self._denormalise(self._estimate(x, time, labels))
+        return self._denormalise(self._estimate(x, time, labels, tap))
 
     @property
     def _output_scale(self) -> float:
@@ -142,9 +160,9 @@ class Denoiser(nn.Module):
     def _denormalise(self, x0: Tensor) -> Tensor:
         return x0 * (self.deviation / self.config.signal) + self.mean
 
-    def _predict(self, x: Tensor, times: Tensor, labels: Tensor) -> Tensor:
-        return self.unet(x, times, labels) * self._output_scale
+    def _predict(self, x: Tensor, times: Tensor, labels: Tensor, tap: Tap | None = None) -> Tensor:
+        return self.unet(x, times, labels, tap) * self._output_scale
 
-    def _estimate(self, x: Tensor, time: int, labels: Tensor) -> Tensor:
-        output = self._predict(x, torch.full_like(labels, time), labels)
+    def _estimate(self, x: Tensor, time: int, labels: Tensor, tap: Tap | None = None) -> Tensor:
+        output = self._predict(x, torch.full_like(labels, time), labels, tap)
         return to_x0(self.config.objective, output, x, self.alpha_bar[time])

@@ -1,6 +1,7 @@
 """A skinned, textured, animated body as a GLB file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -46,6 +47,7 @@ class GlbWriter:
         clips: Sequence[Clip],
         asset: Json,
         relief: Relief | None = None,
+        morphs: Mapping[str, NDArray[np.float32]] | None = None,  # each [V, 3] at a weight of 1
     ) -> bytes:
         """`name` labels the mesh, material and image. `asset` joins glTF's object of that name."""
         buffer = self._shared.copy()
@@ -55,9 +57,13 @@ class GlbWriter:
             attributes["TANGENT"] = buffer.accessor(relief.tangents, VERTICES)
             images[f"{name}_normal"] = relief.normal_map
             material["normalTexture"] = {"index": 1}
-        primitive = {"attributes": attributes, "indices": self._indices, "material": 0}
+        primitive: Json = {"attributes": attributes, "indices": self._indices, "material": 0}
+        mesh: Json = {"name": name, "primitives": [primitive]}
+        if morphs:
+            primitive["targets"] = self._targets(body.vertices, morphs.values(), buffer)
+            mesh |= {"weights": [0] * len(morphs), "extras": {"targetNames": list(morphs)}}
         document = self._rig(body, clips, asset, buffer) | {
-            "meshes": [{"name": name, "primitives": [primitive]}],
+            "meshes": [mesh],
             "materials": [material],
             "textures": [{"source": index, "sampler": 0} for index in range(len(images))],
             "images": [
@@ -101,11 +107,7 @@ class GlbWriter:
 
     def _attributes(self, body: Body, buffer: Buffer) -> dict[str, int]:
         """Computed for vertices and then copied to corners, so that no seam shows."""
-
-        def per_corner(values: NDArray[np.generic], bounds: bool = False) -> int:
-            corners = values.take(self._template.corner_vertex, axis=0)
-            return buffer.accessor(corners, VERTICES, bounds)
-
+        per_corner = partial(self._per_corner, buffer)
         joints, weights = _exact_skin(self._influences, body.weights)
         return {
             "POSITION": per_corner(body.vertices, bounds=True),
@@ -114,6 +116,22 @@ class GlbWriter:
             "JOINTS_0": per_corner(joints),
             "WEIGHTS_0": per_corner(weights),
         }
+
+    def _targets(
+        self, base: NDArray[np.float32], morphs: Iterable[NDArray[np.float32]], buffer: Buffer
+    ) -> list[Json]:
+        faces = self._template.faces
+        normals = smooth_normals(base, faces)
+        return [
+            {
+                "POSITION": self._per_corner(buffer, vertices - base, bounds=True),
+                "NORMAL": self._per_corner(buffer, smooth_normals(vertices, faces) - normals),
+            }
+            for vertices in morphs
+        ]
+
+    def _per_corner(self, buffer: Buffer, values: NDArray[np.generic], bounds: bool = False) -> int:
+        return buffer.accessor(values.take(self._template.corner_vertex, axis=0), VERTICES, bounds)
 
     def _skeleton(self, body: Body) -> list[Json]:
         offsets = body.joints.astype(np.float64)

@@ -1,5 +1,6 @@
 """The one class-conditional U-Net: G_features with one spatial axis, G_texture with two."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -11,6 +12,8 @@ from torch.nn import functional as F
 
 from dartide_core.networks.blocks import Attention, ResidualBlock, conv
 from dartide_core.networks.positions import Look, PatternFeatures
+
+Tap = Callable[[Tensor], Tensor]  # is shown the bottleneck, and returns what takes its place
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,7 @@ class UNet(nn.Module):
         x: Tensor,  # [B, C, L] or [B, C, H, W]
         times: Tensor,  # [B]
         labels: Tensor,  # [B]
+        tap: Tap | None = None,
     ) -> Tensor:  # as x
         context = self.context(times, labels)
         x = _fold(x, self.size.patch)
@@ -105,6 +109,8 @@ class UNet(nn.Module):
         for level in self.down:
             x = level.descend(x, context, skips)
         x = self.bottleneck(self.middle_attention(self.middle_in(x, context)), context)
+        if tap:
+            x = tap(x)
         for level in self.up:
             x = level.ascend(x, context, skips)
         x = self.head(self.last(torch.cat([x, skips.pop()], dim=1), context))

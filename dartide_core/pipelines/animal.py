@@ -45,6 +45,7 @@ class Lod:
     posed: NDArray[np.float32]  # [V, 3] the vertices in the sampled pose
     normal_map: NDArray[np.uint8] | None  # linear, green up
     writers: Writers
+    morphs: dict[str, NDArray[np.float32]]  # each [V, 3]: the vertices at a weight of 1
 
     @property
     def template(self) -> Template:
@@ -97,7 +98,8 @@ class Animal:
             image = CoatFile.encode(lod.normal_map, self.recipe.image_format, quality=95)
             relief = Relief(image, tangents(lod.template, lod.body.vertices))
         name = Output("glb", level).stem(self.recipe.name)
-        return lod.writers.glb.write(name, lod.body, self._image, self.clips, self._asset, relief)
+        parts = lod.body, self._image, self.clips, self._asset, relief, lod.morphs
+        return lod.writers.glb.write(name, *parts)
 
     def skeleton(self) -> bytes:
         """A GLB of the joints and clips, with no mesh."""

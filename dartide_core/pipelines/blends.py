@@ -1,12 +1,14 @@
 """From the factors of recipes to samples of a denoiser, with no sample taken twice."""
 
+from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
-from dartide_core.diffusion.denoiser import Denoiser
-from dartide_core.spec import FactorName, Recipe
+from dartide_core.diffusion.steering import Edits
+from dartide_core.spec import FactorName, Manifest, Recipe
 
 
 class Source(NamedTuple):
@@ -16,52 +18,74 @@ class Source(NamedTuple):
     seed: int
     guidance: float
     steps: int
+    edits: Edits = ()
 
 
 class Blend(NamedTuple):
-    """One factor of one animal: (1 - mix) of `own` plus mix of `borrowed`."""
+    """One factor of one animal: distinct sources, with shares that add up to 1."""
 
-    own: Source
-    borrowed: Source
-    mix: float
+    parts: tuple[tuple[Source, float], ...]
 
     @classmethod
-    def of(cls, recipe: Recipe, factor: FactorName, label: Callable[[str, str], int]) -> "Blend":
-        """`label` numbers a species and variant."""
-        own, borrowed = (
-            Source(label(d.species, d.variant), d.seed, recipe.guidance, recipe.steps)
-            for d in (recipe.own(factor), recipe.factor(factor))
+    def of(
+        cls,
+        recipe: Recipe,
+        factor: FactorName,
+        manifest: Manifest,
+        label: Callable[[str, str], int] | None = None,
+    ) -> "Blend":
+        """`label` numbers a species and variant, where the network's classes are not the usual."""
+        label = label or manifest.label
+        edits = tuple(edit for edit in recipe.edits.items() if manifest.factors[edit[0]] == factor)
+        return cls._reduced(
+            (Source(label(d.species, d.variant), d.seed, end.guidance, end.steps, edits), a * b)
+            for end, a in recipe.ends
+            for d, b in end.draws(factor)
         )
-        return cls._reduced(own, borrowed, recipe.factor(factor).mix)
+
+    @classmethod
+    def only(cls, source: Source) -> "Blend":
+        return cls(((source, 1.0),))
 
     def map(self, change: Callable[[Source], Source]) -> "Blend":
-        return self._reduced(change(self.own), change(self.borrowed), self.mix)
+        return self._reduced((change(source), share) for source, share in self.parts)
 
     @classmethod
-    def _reduced(cls, own: Source, borrowed: Source, mix: float) -> "Blend":
+    def _reduced(cls, parts: Iterable[tuple[Source, float]]) -> "Blend":
         """A source with no share is left out, so that it is never sampled."""
-        if mix == 1:
-            return cls(borrowed, borrowed, 0.0)
-        return cls(own, own, 0.0) if mix == 0 or own == borrowed else cls(own, borrowed, mix)
+        shares: dict[Source, float] = {}
+        for source, share in parts:
+            if share:
+                shares[source] = shares.get(source, 0) + share
+        return cls.only(*shares) if len(shares) == 1 else cls(tuple(shares.items()))
 
 
-def realise(
-    blends: Sequence[Blend], make: Callable[[list[Source]], Iterable[Tensor]]
-) -> list[Tensor]:
-    """One tensor for each blend. `make` is given distinct sources that share their `steps`."""
-    sources = dict.fromkeys(source for blend in blends for source in (blend.own, blend.borrowed))
-    made: dict[Source, Tensor] = {}
-    for steps in {source.steps for source in sources}:
-        group = [source for source in sources if source.steps == steps]
-        made.update(zip(group, make(group), strict=True))
-    return [_lerp(made[own], made[other], mix) if mix else made[own] for own, other, mix in blends]
+class Samples:
+    """Makes blends from one network's samples, and keeps the `kept` samples last used.
+
+    `make` is given distinct sources that share their `steps`.
+    """
+
+    def __init__(self, make: Callable[[list[Source]], Iterable[Tensor]], kept: int = 0) -> None:
+        self._make, self._kept = make, kept
+        self._latest: OrderedDict[Source, Tensor] = OrderedDict()
+
+    def realise(self, blends: Sequence[Blend]) -> list[Tensor]:
+        """One tensor for each blend. It may be a kept one, so it must not be changed."""
+        sources = dict.fromkeys(source for blend in blends for source, _ in blend.parts)
+        made = {source: self._latest.pop(source) for source in sources if source in self._latest}
+        for steps in {source.steps for source in sources if source not in made}:
+            group = [source for source in sources if source.steps == steps and source not in made]
+            made.update(zip(group, self._make(group), strict=True))
+        self._latest.update(made)
+        while len(self._latest) > self._kept:
+            self._latest.popitem(last=False)
+        return [_mixed([(made[source], share) for source, share in b.parts]) for b in blends]
 
 
-def sample(denoiser: Denoiser, sources: list[Source]) -> Tensor:  # [B, *shape]
-    labels, seeds, guidance, steps = zip(*sources, strict=True)
-    return denoiser.sample(labels, seeds, guidance, steps[0])
-
-
-def _lerp(own: Tensor, borrowed: Tensor, mix: float) -> Tensor:
-    blend = own.float().lerp(borrowed.float(), mix)
-    return blend if own.is_floating_point() else blend.round().to(own.dtype)
+def _mixed(parts: list[tuple[Tensor, float]]) -> Tensor:
+    first = parts[0][0]
+    if len(parts) == 1:
+        return first
+    blend = torch.stack([sample * share for sample, share in parts]).sum(0)
+    return blend if first.is_floating_point() else blend.round().to(first.dtype)

@@ -12,7 +12,7 @@ from PIL import Image
 from torch import Tensor
 
 from dartide_core.detail import Seams, Sides
-from dartide_core.pipelines.blends import Blend, Source, realise, sample
+from dartide_core.pipelines.blends import Blend, Samples, Source
 from dartide_core.pipelines.esrgan import Esrgan
 from dartide_core.pipelines.model import Model
 from dartide_core.spec import Recipe
@@ -21,28 +21,34 @@ _COATS_AT_ONCE = 4  # Full-size coats in floating point are the largest tensors 
 
 
 class Painter:
-    def __init__(self, model: Model, esrgan: Path | None, device: torch.device) -> None:
+    def __init__(self, model: Model, esrgan: Path | None, device: torch.device, kept: int) -> None:
         self._model = model
+        self._coats = Samples(self._paint, kept)
         self._seams = Seams(model.template)
         self._esrgan = Esrgan(esrgan, device) if esrgan else None
 
     def paint(self, recipes: Sequence[Recipe]) -> list[Tensor]:  # each [S, S, 3] uint8
         """The model's own coats: for both sides, or for the left where the sides differ."""
-        return realise(self._blends(recipes), self._paint)
+        return self._coats.realise(self._blends(recipes))
 
     def finish(self, recipe: Recipe, coat: Tensor) -> NDArray[np.uint8]:  # [S, S or 2 S, 3]
         left = self._sized(coat, recipe)
         if recipe.atlas == "mirrored":
             return left
         (blend,) = self._blends([recipe])
-        (right,) = realise([blend.map(self._other_side)], self._paint)
+        (right,) = self._coats.realise([blend.map(self._other_side)])
         return self._sides.coat(left, self._sized(right, recipe))
 
     def _blends(self, recipes: Sequence[Recipe]) -> list[Blend]:
-        return [Blend.of(recipe, "texture", self._model.manifest.label) for recipe in recipes]
+        return [Blend.of(recipe, "texture", self._model.manifest) for recipe in recipes]
 
     def _paint(self, sources: list[Source]) -> Iterator[Tensor]:
-        maps = sample(self._model.texture, sources)
+        networks = [self._model.texture_for(source.guidance, source.steps) for source in sources]
+        drawn: dict[Source, Tensor] = {}
+        for network in set(networks):
+            group = [s for s, each in zip(sources, networks, strict=True) if each == network]
+            drawn.update(zip(group, self._model.sample(network, group), strict=True))
+        maps = torch.stack([drawn[source] for source in sources])
         labels, seeds, *_ = zip(*sources, strict=True)
         looks = self._model.texture.choose_looks(labels, seeds)
         for part in zip(maps.split(_COATS_AT_ONCE), looks.split(_COATS_AT_ONCE), strict=True):

@@ -19,7 +19,7 @@ from dartide_core.mesh.solid import Solid, is_closed
 from dartide_core.mesh.template import Template
 from dartide_core.motion.planting import plant_pose
 from dartide_core.pipelines.animal import Animal, Lod
-from dartide_core.pipelines.blends import Blend, realise, sample
+from dartide_core.pipelines.blends import Blend, Samples
 from dartide_core.pipelines.coats import Painter
 from dartide_core.pipelines.levels import Cut, Cuts
 from dartide_core.pipelines.model import Model
@@ -36,9 +36,14 @@ from dartide_core.spec import (
 
 OnBroken = Callable[[BrokenAnimal], object]
 
+_KEPT_COATS, _KEPT_SAMPLES = 32, 512  # about 25 MB of coats, and 7 MB of clips
+
 
 class Generator:
-    """A loaded model. A recipe gives the same animal alone or anywhere in any batch."""
+    """A loaded model. A recipe gives the same animal alone or anywhere in any batch.
+
+    With `cache`, the latest samples are kept, so that an edit samples only what it changes.
+    """
 
     def __init__(
         self,
@@ -46,6 +51,7 @@ class Generator:
         device: torch.device | str | None = None,
         batch_size: int = 32,
         esrgan: Path | None = None,
+        cache: bool = True,
     ) -> None:
         if batch_size < 1:
             raise ValueError(f"batch_size must be at least 1, not {batch_size}")
@@ -56,7 +62,11 @@ class Generator:
         if not is_closed(self.model.template.faces):
             raise ModelError(f"the model in {model_folder} is damaged: its template is not closed")
         self._sizes = CoatSizes.read(Path(model_folder), esrgan)
-        self._painter = Painter(self.model, esrgan, self.device)
+        self._painter = Painter(self.model, esrgan, self.device, cache * _KEPT_COATS)
+        self._latents, self._motions = (
+            Samples(partial(self.model.sample, network), cache * _KEPT_SAMPLES)
+            for network in ("features", "motion")
+        )
         self._cuts = Cuts(self.model)
 
     def generate(self, recipes: Iterable[Recipe]) -> list[Animal]:
@@ -84,8 +94,8 @@ class Generator:
     def latents(self, recipes: Sequence[Recipe]) -> tuple[Tensor, Tensor]:  # each [B, L]
         """Two draws of G_features for each animal: one for its shape and one for its pose."""
         factors: tuple[FactorName, ...] = "shape", "articulation"
-        blends = [Blend.of(r, factor, self.manifest.label) for factor in factors for r in recipes]
-        shapes, poses = torch.cat(realise(blends, partial(sample, self.model.features))).chunk(2)
+        blends = [Blend.of(r, factor, self.manifest) for factor in factors for r in recipes]
+        shapes, poses = torch.cat(self._latents.realise(blends)).chunk(2)
         return shapes, poses
 
     @torch.inference_mode()
@@ -107,7 +117,7 @@ class Generator:
 
     @torch.inference_mode()
     def motions(self, recipes: Sequence[Recipe], bodies: Bodies) -> list[list[Clip]]:
-        return clips_of(self.model, recipes, bodies)
+        return clips_of(self.model, self._motions, recipes, bodies)
 
     @torch.inference_mode()
     def _batch(self, recipes: list[Recipe]) -> list[Callable[[], Animal]]:
@@ -140,20 +150,35 @@ class Generator:
         for clip in clips:
             if not _finite(clip.times, clip.rotations, clip.root, clip.speed):
                 raise BrokenAnimal(recipe.name, f"its clip {clip.name} is not finite")
-        coat = self._painter.finish(recipe, painted)
+        coat, morphed = self._painter.finish(recipe, painted), self._morphed(recipe)
 
         def lod(cut: Cut) -> Lod:
+            morphs = {name: cut.body(body).vertices for name, body in morphed.items()}
             if cut.level is None:
-                return Lod(full, posed, None, cut.writers)
+                return Lod(full, posed, None, cut.writers, morphs)
             body, template = cut.body(full), cut.writers.template
             _inspect(recipe, f"mesh of {len(template.faces)} triangles", body, template)
             fields = body.vertices, body.joints, body.weights, clips[0].rotations[0]
             points, _ = _stand(Bodies(*(torch.tensor(field)[None] for field in fields)), template)
-            return Lod(
-                body, _array(points[0]), cut.normal_map(full, recipe, len(coat)), cut.writers
-            )
+            normal_map = cut.normal_map(full, recipe, len(coat))
+            return Lod(body, _array(points[0]), normal_map, cut.writers, morphs)
 
         return Animal(recipe, tuple(map(lod, self._cuts.of(recipe))), clips, coat)
+
+    def _morphed(self, recipe: Recipe) -> dict[str, Body]:
+        """For each morph target, the body with that direction's strength raised by 1."""
+        if not recipe.morphs:
+            return {}
+        raised = [recipe.edits | {name: recipe.edits.get(name, 0) + 1} for name in recipe.morphs]
+        kin = [recipe.model_copy(update={"edits": edits}) for edits in (recipe.edits, *raised)]
+        bodies: Bodies = self.model.decoder(*self.latents(kin))
+        scale = recipe.height / bodies.vertices[0, :, 1].max() if recipe.height else 1
+        fields = bodies.vertices[1:] * scale, bodies.joints[1:] * scale, bodies.weights[1:]
+        rows = zip(recipe.morphs, *fields, strict=True)
+        morphed = {name: Body(*map(_array, row)) for name, *row in rows}
+        for name, body in morphed.items():
+            _inspect(recipe, f"morph target {name}", body, self.model.template)
+        return morphed
 
 
 def _stand(bodies: Bodies, template: Template) -> tuple[Tensor, Tensor]:  # [B, V, 3], [B, 3]

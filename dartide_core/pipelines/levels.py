@@ -11,7 +11,7 @@ from dartide_core.detail import Level, Sides, Simplifier, unmirror
 from dartide_core.mesh.body import Body
 from dartide_core.mesh.solid import is_closed
 from dartide_core.pipelines.animal import Writers
-from dartide_core.pipelines.blends import Blend, Source, realise, sample
+from dartide_core.pipelines.blends import Blend, Samples, Source
 from dartide_core.pipelines.model import Model
 from dartide_core.spec import ModelError, Recipe, RequestError
 from dartide_core.spec.fields import Atlas
@@ -54,7 +54,7 @@ class Cuts:
             if triangles is None or triangles >= len(self._model.template.faces):
                 yield self._whole(recipe.atlas)
             else:
-                shape = Blend.of(recipe, "shape", self._model.manifest.label)
+                shape = Blend.of(recipe, "shape", self._model.manifest)
                 yield self._cut(
                     shape.map(lambda s: self._typical(s.label)), triangles, recipe.atlas
                 )
@@ -62,7 +62,7 @@ class Cuts:
     def _find_whole(self, atlas: Atlas) -> Cut:
         template, any_shape = self._model.template, self._typical(0)
         if atlas == "unique":
-            template = unmirror(template, self._guide(Blend(any_shape, any_shape, 0)))
+            template = unmirror(template, self._guide(Blend.only(any_shape)))
         return Cut(Writers(template, self._model.manifest.credit))
 
     def _find_cut(self, shape: Blend, triangles: int, atlas: Atlas) -> Cut:
@@ -86,7 +86,7 @@ class Cuts:
 
     def _guide(self, shape: Blend) -> Body:
         """Decoded alone: rounding differs between batches, and would change the triangles."""
-        (latent,) = realise([shape], partial(sample, self._model.features))
+        (latent,) = Samples(partial(self._model.sample, "features")).realise([shape])
         bodies = self._model.decoder(latent, latent)
         fields = bodies.vertices, bodies.joints, bodies.weights
         return Body(*(field[0].numpy(force=True) for field in fields))

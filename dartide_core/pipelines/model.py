@@ -1,6 +1,6 @@
 """A model folder in memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -8,15 +8,18 @@ from typing import TypeVar
 
 import torch
 from safetensors import SafetensorError
-from torch import nn
+from torch import Tensor, nn
 
 from dartide_core.decoder.network import Decoder
 from dartide_core.diffusion.denoiser import Denoiser
+from dartide_core.diffusion.steering import Steering
 from dartide_core.mesh.template import Template
 from dartide_core.motion.clips import CLIPS, FRAMES
 from dartide_core.networks import weights
 from dartide_core.networks.upscaler import MAP_CHANNELS, SCALE, Upscaler
+from dartide_core.pipelines.blends import Source
 from dartide_core.spec import Manifest, ModelError, read_manifest
+from dartide_core.spec.directions import DIRECTIONS_FILE
 
 Part = TypeVar("Part")
 Network = TypeVar("Network", bound=nn.Module)
@@ -31,6 +34,8 @@ class Model:
     motion: Denoiser
     texture: Denoiser
     upscaler: Upscaler
+    texture_distilled: Denoiser | None
+    directions: Steering | None
 
     @classmethod
     def load(cls, folder: Path, device: torch.device) -> "Model":
@@ -44,19 +49,40 @@ class Model:
                 reason = str(error).partition("\n")[0].rstrip(": ")
                 raise ModelError(f"{path} cannot be loaded: {reason}") from error
 
-        load = partial(_network, device=device)
+        def optional(name: str, kind: type[Network]) -> Network | None:
+            listed = f"{name}.safetensors" in manifest.files
+            return part(name, partial(load, kind)) if listed else None
+
+        manifest, load = read_manifest(folder), partial(_network, device=device)
         model = cls(
-            manifest=read_manifest(folder),
+            manifest=manifest,
             template=part("template", Template.load),
             decoder=part("decoder", partial(load, Decoder)),
             features=part("features", partial(load, Denoiser)),
             motion=part("motion", partial(load, Denoiser)),
             texture=part("texture", partial(load, Denoiser)),
             upscaler=part("upscaler", partial(load, Upscaler)),
+            texture_distilled=optional("texture_distilled", Denoiser),
+            directions=optional("directions", Steering),
         )
         if misfits := model._misfits():
             raise ModelError(f"the model in {folder} is damaged: {misfits[0]} do not fit together")
         return model
+
+    def texture_for(self, guidance: float, steps: int) -> str:
+        """The name of the network that draws coats at these settings."""
+        fast = self.texture_distilled
+        distilled = fast and fast.config.distilled_from == (guidance, steps)
+        return "texture_distilled" if distilled else "texture"
+
+    def sample(self, network: str, sources: Sequence[Source]) -> Tensor:  # [B, *shape]
+        """From the denoiser of this name. The sources share their `steps`."""
+        labels, seeds, guidance, steps, edits = zip(*sources, strict=True)
+        shift = None
+        if self.directions and any(edits):
+            shift = self.directions.shift(network, labels, edits)
+        denoiser: Denoiser = getattr(self, network)
+        return denoiser.sample(labels, seeds, guidance, steps[0], shift)
 
     def _misfits(self) -> list[str]:
         """Hashes cannot tell when a folder was sealed with parts of different trainings."""
@@ -74,6 +100,9 @@ class Model:
             "its texture and upscaler": (texture.shape, looks) == (maps, len(upscaler.patterns)),
             "its variants and networks": classes == {len(self.manifest.names)},
         }
+        if self.directions:
+            others = {k: v for k, v in self.manifest.files.items() if k != DIRECTIONS_FILE}
+            fits["its directions and networks"] = self.directions.config.fitted_on == others
         return [parts for parts, fit in fits.items() if not fit]
 
 

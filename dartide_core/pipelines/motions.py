@@ -1,7 +1,6 @@
 """From the motion factor of recipes to clips that fit their bodies."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 import torch
@@ -10,21 +9,25 @@ from dartide_core.decoder.network import Bodies
 from dartide_core.mesh.body import Clip
 from dartide_core.motion.clips import LOOPS, label
 from dartide_core.motion.fitting import fit_clip
-from dartide_core.pipelines.blends import Blend, realise, sample
+from dartide_core.pipelines.blends import Blend, Samples
 from dartide_core.pipelines.model import Model
 from dartide_core.spec import Recipe
 from dartide_core.spec.fields import CLIPS
 
 
-def clips_of(model: Model, recipes: Sequence[Recipe], bodies: Bodies) -> list[list[Clip]]:
+def clips_of(
+    model: Model, motions: Samples, recipes: Sequence[Recipe], bodies: Bodies
+) -> list[list[Clip]]:
     """Each animal's clips. All are sampled in one call, and each kind is fitted in one."""
 
     def blend(row: int, name: str) -> Blend:
         species = model.manifest.species
-        return Blend.of(recipes[row], "motion", lambda own, _: label(species.index(own), name))
+        return Blend.of(
+            recipes[row], "motion", model.manifest, lambda own, _: label(species.index(own), name)
+        )
 
     wanted = [(row, name) for row, recipe in enumerate(recipes) for name in recipe.clips]
-    drawn = realise([blend(*each) for each in wanted], partial(sample, model.motion))
+    drawn = motions.realise([blend(*each) for each in wanted])
     samples = dict(zip(wanted, drawn, strict=True))
     clips: list[list[Clip]] = [[] for _ in recipes]
     for name in CLIPS:

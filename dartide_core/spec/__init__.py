@@ -1,6 +1,8 @@
 """The contract between every interface and the model: requests, recipes and manifests."""
 
 from dartide_core.spec.coats import CoatSizes
+from dartide_core.spec.directions import Direction
+from dartide_core.spec.editing import between, edited
 from dartide_core.spec.errors import BrokenAnimal, DartideError, ModelError, RequestError
 from dartide_core.spec.fields import FACTORS, FactorName, Format
 from dartide_core.spec.manifest import BUNDLED, Manifest, read_manifest, write_manifest
@@ -15,6 +17,7 @@ __all__ = [
     "BrokenAnimal",
     "CoatSizes",
     "DartideError",
+    "Direction",
     "Draw",
     "Factor",
     "FactorName",
@@ -27,7 +30,9 @@ __all__ = [
     "Recipe",
     "Request",
     "RequestError",
+    "between",
     "check_model",
+    "edited",
     "parse_request",
     "read_manifest",
     "resolve",

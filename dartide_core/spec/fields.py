@@ -1,6 +1,6 @@
 """The values that a request's fields may take."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
@@ -19,6 +19,9 @@ FORMATS: tuple[Format, ...] = get_args(Format)
 CLIPS: tuple[ClipName, ...] = get_args(ClipName)  # The order numbers the motion network's classes.
 DEFAULT_CLIPS = CLIPS[:3]
 DEFAULT_LODS = (5000, 1500, 500)
+MAX_STRENGTH = 2.0  # of an edit; animals stay natural up to 1
+MAX_EDITS = 100
+MAX_MORPHS = 32
 
 
 def _not_boolean(value: object) -> object:
@@ -66,6 +69,21 @@ def _lods(budgets: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(sorted(set(budgets), reverse=True))
 
 
+def _distinct_edits(edits: object) -> object:
+    if isinstance(edits, Mapping):
+        if len(edits) > MAX_EDITS:
+            raise ValueError(f"should name at most {MAX_EDITS} directions")
+        if len(set(map(_folded, edits))) < len(edits):
+            raise ValueError("should name each direction once")
+    return edits
+
+
+def _morphs(names: tuple[str, ...]) -> tuple[str, ...]:
+    if len(set(names)) > MAX_MORPHS:
+        raise ValueError(f"should name at most {MAX_MORPHS} directions")
+    return tuple(dict.fromkeys(names))
+
+
 _NUMBER = BeforeValidator(_not_boolean)
 ANY_CASE = BeforeValidator(_folded)
 
@@ -77,6 +95,9 @@ Count = Annotated[int, Field(ge=1, le=limits.MAX_COUNT), _NUMBER]
 Mix = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False), _NUMBER]
 Guidance = Annotated[float, Field(ge=0, le=limits.MAX_GUIDANCE, allow_inf_nan=False), _NUMBER]
 Steps = Annotated[int, Field(ge=1, le=limits.MAX_STEPS), _NUMBER]
+Strength = Annotated[float, Field(ge=-MAX_STRENGTH, le=MAX_STRENGTH, allow_inf_nan=False), _NUMBER]
+Edits = Annotated[dict[Annotated[Name, ANY_CASE], Strength], BeforeValidator(_distinct_edits)]
+Morphs = Annotated[tuple[Annotated[Name, ANY_CASE], ...], AfterValidator(_morphs)]
 Height = Annotated[
     float, AfterValidator(_between(limits.MIN_HEIGHT, limits.MAX_HEIGHT, "metres")), _NUMBER
 ]

@@ -7,8 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
+from dartide_core.spec.directions import DIRECTIONS_FILE, Direction, Index
 from dartide_core.spec.errors import ModelError, quoted
 from dartide_core.spec.fields import Guidance, Steps
 from dartide_core.spec.files import write_atomically
@@ -20,6 +21,8 @@ MODEL_FILES = tuple(
     for part in ("template", "decoder", "features", "motion", "texture", "upscaler")
 )
 
+_FileName = Annotated[str, StringConstraints(pattern=r"^\w+\.safetensors$")]
+
 
 class Manifest(BaseModel, frozen=True, extra="forbid"):
     """All that can be known of a model without loading its weights."""
@@ -30,7 +33,9 @@ class Manifest(BaseModel, frozen=True, extra="forbid"):
     steps: Steps
     credit: str
     licence: str
-    files: dict[str, str]  # name -> SHA-256
+    files: dict[_FileName, str]  # name -> SHA-256: MODEL_FILES, and any optional weights
+    directions: tuple[Direction, ...] = ()  # the named ones
+    components: tuple[Direction, ...] = ()  # raw principal components, which `edits` also takes
 
     @cached_property
     def id(self) -> str:
@@ -50,6 +55,11 @@ class Manifest(BaseModel, frozen=True, extra="forbid"):
     def label(self, species: str, variant: str) -> int:
         return self.names.index((species, variant))
 
+    @cached_property
+    def factors(self) -> dict[str, str]:
+        """The factor that each direction and component changes."""
+        return {each.name: each.factor for each in self.directions + self.components}
+
 
 def write_manifest(
     folder: Path,
@@ -63,13 +73,17 @@ def write_manifest(
     variants: dict[str, tuple[str, ...]] = {}
     for species, variant in sorted(names):
         variants[species] = (*variants.get(species, ()), variant)
+    present = sorted(path.name for path in folder.glob("*.safetensors"))
+    index = Index.read(folder / DIRECTIONS_FILE) if DIRECTIONS_FILE in present else Index()
     manifest = Manifest(
         variants=variants,
         guidance=guidance,
         steps=steps,
         credit=credit,
         licence=licence,
-        files={name: _sha256(folder / name) for name in MODEL_FILES},
+        files={name: _sha256(folder / name) for name in (*MODEL_FILES, *present)},
+        directions=index.directions,
+        components=index.components,
     )
     write_atomically(folder / MANIFEST_FILE, f"{manifest.model_dump_json(indent=2)}\n".encode())
     return manifest
@@ -92,7 +106,7 @@ def read_manifest(folder: Path) -> Manifest:
         where, fault = next(iter(faults.items()))
         detail = ": ".join([MANIFEST_FILE, *map(quoted, where[:1]), fault["msg"]])
         raise ModelError(f"{damaged}: {detail}") from None
-    for name in MODEL_FILES:
+    for name in dict.fromkeys([*MODEL_FILES, *manifest.files]):
         if not (folder / name).is_file():
             raise ModelError(f"{damaged}: {name} is missing")
         if _sha256(folder / name) != manifest.files.get(name):

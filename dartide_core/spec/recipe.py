@@ -4,11 +4,13 @@ import hashlib
 import re
 import secrets
 from collections.abc import Iterable
+from typing import Any
 
 from pydantic import BaseModel
 
 from dartide_core.spec import limits
 from dartide_core.spec.coats import Checkpoint, CoatSizes
+from dartide_core.spec.directions import check_suits, find_direction
 from dartide_core.spec.errors import RequestError, quoted, unknown
 from dartide_core.spec.fields import (
     FACTORS,
@@ -21,7 +23,7 @@ from dartide_core.spec.fields import (
 )
 from dartide_core.spec.manifest import Manifest
 from dartide_core.spec.outputs import Output, outputs
-from dartide_core.spec.request import Request
+from dartide_core.spec.request import Request, Subject
 
 _RANDOM_SEEDS = 10**9  # leaves room for any count below MAX_SEED
 
@@ -37,11 +39,12 @@ class Draw(BaseModel, frozen=True, extra="forbid"):
 class MixedDraw(Draw, frozen=True):
     """A factor is (1 - mix) of the animal's own draw plus mix of this one."""
 
+    own_seed: int | None  # None follows from the animal's seed.
     mix: float
 
 
-class Recipe(BaseModel, frozen=True, extra="forbid"):
-    """One animal of one model, with every default and seed filled in."""
+class Origin(BaseModel, frozen=True, extra="forbid"):
+    """All that is sampled for an animal."""
 
     species: str
     variant: str
@@ -50,6 +53,35 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
     articulation: MixedDraw
     texture: MixedDraw
     motion: MixedDraw
+    guidance: float
+    steps: int
+
+    def factor(self, name: FactorName) -> MixedDraw:
+        draw: MixedDraw = getattr(self, name)
+        return draw
+
+    def own(self, name: FactorName) -> Draw:
+        """The animal's own draw, which the factor is at mix 0."""
+        seed = _own_seed(self.factor(name).own_seed, self.seed, name)
+        return Draw(species=self.species, variant=self.variant, seed=seed)
+
+    def draws(self, name: FactorName) -> list[tuple[Draw, float]]:
+        """The draws that have a share in a factor."""
+        mix = self.factor(name).mix
+        shares = (self.own(name), 1 - mix), (self.factor(name), mix)
+        return [(draw, share) for draw, share in shares if share]
+
+
+class MixedOrigin(Origin, frozen=True):
+    mix: float
+
+
+class Recipe(Origin, frozen=True):
+    """One animal of one model, with every default and seed filled in."""
+
+    edits: dict[str, float]  # by name, with no zeros
+    toward: MixedOrigin | None
+    morphs: tuple[str, ...]
     clips: tuple[ClipName, ...]
     root_motion: bool
     height: float | None  # None is the natural height,
@@ -58,21 +90,24 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
     normal_map: bool | None  # a map on low budgets only,
     atlas: Atlas
     texture_size: int | None  # and the model's own size.
-    guidance: float
-    steps: int
     formats: tuple[Format, ...]
     image_format: ImageFormat
     engine: Engine
     model: str
     esrgan: Checkpoint | None
 
-    def factor(self, name: FactorName) -> MixedDraw:
-        draw: MixedDraw = getattr(self, name)
-        return draw
+    def __hash__(self) -> int:
+        return hash(self.digest)
 
-    def own(self, name: FactorName) -> Draw:
-        """What the animal would have drawn had the request not named this factor."""
-        return Draw(species=self.species, variant=self.variant, seed=_factor_seed(self.seed, name))
+    @property
+    def ends(self) -> list[tuple[Origin, float]]:
+        """The animals that this one lies between, or itself alone, each with its share."""
+        if self.toward is None:
+            return [(self, 1.0)]
+        return [(self, 1 - self.toward.mix), (self.toward, self.toward.mix)]
+
+    def species_in(self, name: FactorName) -> set[str]:
+        return {draw.species for origin, _ in self.ends for draw, _ in origin.draws(name)}
 
     @property
     def budgets(self) -> tuple[int | None, ...]:
@@ -111,9 +146,12 @@ def resolve(request: Request, manifest: Manifest, sizes: CoatSizes | None = None
     if first + request.count - 1 > limits.MAX_SEED:
         raise RequestError(f"with this count, seeds would pass {limits.MAX_SEED}", "seed")
     # A factor that stays fixed must suit every animal, so they all take the first's variants.
-    fixed = any(request.factor(name).seed is not None for name in FACTORS)
+    factors = map(request.factor, FACTORS)
+    fixed = any((factor.seed, factor.own_seed) != (None, None) for factor in factors)
     seeds = range(first, first + request.count)
-    return [_recipe(request, manifest, seed, first if fixed else seed) for seed in seeds]
+    recipes = [_recipe(request, manifest, seed, first if fixed else seed) for seed in seeds]
+    _check_directions(request, recipes[0], manifest)
+    return recipes
 
 
 def check_model(model: str, manifest: Manifest) -> None:
@@ -126,17 +164,35 @@ def check_model(model: str, manifest: Manifest) -> None:
 
 
 def _recipe(request: Request, manifest: Manifest, seed: int, variant_seed: int) -> Recipe:
+    fields = {name: getattr(request, name) for name in Recipe.model_fields}
+    fields |= _origin(request, manifest, seed, variant_seed, manifest)
+    if other := request.toward:
+        seeds = (seed, variant_seed) if other.seed is None else (other.seed, other.seed)
+        try:
+            end = _origin(other, manifest, *seeds, Origin.model_construct(**fields))
+        except RequestError as error:
+            raise RequestError(error.reason, f"toward.{error.field}") from None
+        fields["toward"] = end | {"mix": other.mix}
+    edits = {name: strength for name, strength in sorted(request.edits.items()) if strength}
+    return Recipe.model_validate(fields | {"edits": edits, "model": manifest.id})
+
+
+def _origin(
+    subject: Subject, manifest: Manifest, seed: int, variant_seed: int, usual: Manifest | Origin
+) -> dict[str, Any]:
+    """The fields of an Origin. `usual` has the default guidance and steps."""
+
     def variant_of(species: str, given: str | None, field: str) -> str:
         variants = manifest.variants[species]
         if given is None:
             return variants[variant_seed % len(variants)]
         return _spelling(given, variants, f"{species} variant", field)
 
-    species = _spelling(request.species, manifest.species, "species", "species")
-    variant = variant_of(species, request.variant, "variant")
+    species = _spelling(subject.species, manifest.species, "species", "species")
+    variant = variant_of(species, subject.variant, "variant")
 
     def draw(name: FactorName) -> MixedDraw:
-        factor = request.factor(name)
+        factor = subject.factor(name)
         lender = _spelling(
             factor.species or species, manifest.species, "species", f"{name}.species"
         )
@@ -144,20 +200,31 @@ def _recipe(request: Request, manifest: Manifest, seed: int, variant_seed: int) 
         return MixedDraw(
             species=lender,
             variant=variant_of(lender, factor.variant or inherited, f"{name}.variant"),
-            seed=_factor_seed(seed, name) if factor.seed is None else factor.seed,
+            seed=_own_seed(factor.own_seed, seed, name) if factor.seed is None else factor.seed,
+            own_seed=factor.own_seed,
             mix=factor.mix,
         )
 
-    filled = {
+    return {name: draw(name) for name in FACTORS} | {
         "species": species,
         "variant": variant,
         "seed": seed,
-        "guidance": manifest.guidance if request.guidance is None else request.guidance,
-        "steps": manifest.steps if request.steps is None else request.steps,
-        "model": manifest.id,
+        "guidance": usual.guidance if subject.guidance is None else subject.guidance,
+        "steps": usual.steps if subject.steps is None else subject.steps,
     }
-    given = {name: getattr(request, name) for name in Recipe.model_fields}
-    return Recipe.model_validate(given | filled | {name: draw(name) for name in FACTORS})
+
+
+def _check_directions(request: Request, recipe: Recipe, manifest: Manifest) -> None:
+    known = manifest.directions + manifest.components
+    for field, names in ("edits", request.edits), ("morphs", request.morphs):
+        for name in names:
+            listings = find_direction(name, known, field)
+            factor = listings[0].factor
+            if field == "morphs" and factor != "shape":
+                reason = f"{name} changes the {factor}; a morph target can only change the shape"
+                raise RequestError(reason, field)
+            if field == "morphs" or request.edits[name]:
+                check_suits(listings, recipe.species_in(factor), field)
 
 
 def _spelling(name: str, known: tuple[str, ...], kind: str, field: str) -> str:
@@ -168,5 +235,7 @@ def _spelling(name: str, known: tuple[str, ...], kind: str, field: str) -> str:
     raise RequestError(unknown(kind, name, known), field)
 
 
-def _factor_seed(seed: int, name: FactorName) -> int:
+def _own_seed(given: int | None, seed: int, name: FactorName) -> int:
+    if given is not None:
+        return given
     return int.from_bytes(hashlib.sha256(f"{name}:{seed}".encode()).digest()[:4], "big")

@@ -12,6 +12,7 @@ from dartide_core.spec.fields import (
     Atlas,
     Clips,
     Count,
+    Edits,
     Engine,
     FactorName,
     Formats,
@@ -20,6 +21,7 @@ from dartide_core.spec.fields import (
     ImageFormat,
     Lods,
     Mix,
+    Morphs,
     Name,
     Seed,
     Steps,
@@ -27,29 +29,49 @@ from dartide_core.spec.fields import (
     Triangles,
 )
 
-_UNSUPPORTED = ("edits",)
-
 
 class Factor(BaseModel, frozen=True, extra="forbid"):
     """Where one of shape, articulation, texture and motion comes from."""
 
     species: Name | None = Field(default=None, description="Defaults to the animal's.")
     variant: Name | None = Field(default=None, description="The animal's, within its species.")
-    seed: Seed | None = Field(default=None, description="Follows from the animal's unless given.")
+    seed: Seed | None = Field(default=None, description="Defaults to own_seed.")
+    own_seed: Seed | None = Field(default=None, description="Follows from the animal's seed.")
     mix: Mix = Field(default=1.0, description="0 is the animal's own, 1 is wholly borrowed.")
 
 
-class Request(BaseModel, frozen=True, extra="forbid"):
-    """One or more animals of a species. Names ignore letter case and surrounding spaces."""
+class Subject(BaseModel, frozen=True, extra="forbid"):
+    """What is sampled for an animal."""
 
     species: Name
     variant: Name | None = Field(default=None, description="Follows from the seed unless given.")
     seed: Seed | None = Field(default=None, description="Random, and reported, unless given.")
-    count: Count = Field(default=1, description="The seed advances by one for each animal.")
     shape: Factor = Factor()
     articulation: Factor = Factor()
     texture: Factor = Factor()
     motion: Factor = Factor()
+    guidance: Guidance | None = Field(default=None, description="0 is unguided.")
+    steps: Steps | None = Field(default=None, description="The sampler's steps.")
+
+    def factor(self, name: FactorName) -> Factor:
+        factor: Factor = getattr(self, name)
+        return factor
+
+
+class Toward(Subject, frozen=True):
+    """A second animal. Its seed, guidance and steps are the first's unless given."""
+
+    mix: Mix = Field(default=0.5, description="0 is the first animal, and 1 is this one.")
+
+
+class Request(Subject, frozen=True):
+    """One or more animals of a species. Names ignore letter case and surrounding spaces."""
+
+    count: Count = Field(default=1, description="The seed advances by one for each animal.")
+    name: Name | None = Field(default=None, description="For its files. No part of the recipe.")
+    edits: Edits = Field(default={}, description="Strengths by direction; -1 to 1 is natural.")
+    toward: Toward | None = Field(default=None, description="An animal to interpolate toward.")
+    morphs: Morphs = Field(default=(), description="Shape directions to export as morph targets.")
     clips: Clips = Field(default=DEFAULT_CLIPS, description="Beside `pose`. May be empty.")
     root_motion: bool = Field(default=False, description="Gaits move the root forward.")
     height: Height | None = Field(default=None, description="In metres. Natural unless given.")
@@ -58,8 +80,6 @@ class Request(BaseModel, frozen=True, extra="forbid"):
     normal_map: bool | None = Field(default=None, description="On low budgets, unless given.")
     atlas: Annotated[Atlas, ANY_CASE] = Field(default="mirrored", description="Do sides overlap?")
     texture_size: TextureSize | None = Field(default=None, description="The model's unless given.")
-    guidance: Guidance | None = Field(default=None, description="0 is unguided.")
-    steps: Steps | None = Field(default=None, description="The sampler's steps.")
     formats: Formats = ("glb",)
     image_format: Annotated[ImageFormat, ANY_CASE] = "jpeg"
     engine: Annotated[Engine, ANY_CASE] = "mesh"
@@ -71,11 +91,7 @@ class Request(BaseModel, frozen=True, extra="forbid"):
     @model_validator(mode="before")
     @classmethod
     def _drop_blanks(cls, data: Any) -> Any:
-        return _without_blanks(data, depth=2)
-
-    def factor(self, name: FactorName) -> Factor:
-        factor: Factor = getattr(self, name)
-        return factor
+        return _without_blanks(data, depth=3)
 
 
 def _without_blanks(data: Any, depth: int) -> Any:
@@ -96,13 +112,17 @@ def parse_request(data: object) -> Request:
 def explain(faults: list[Any]) -> RequestError:
     """The most telling of pydantic's faults in a Request: a misspelt field causes others."""
     fault = min(faults, key=lambda each: each["type"] != "extra_forbidden")
-    path = [part for part in fault["loc"] if isinstance(part, str)]
+    path = [part for part in fault["loc"] if isinstance(part, str) and part != "[key]"]
+    if path[:1] == ["edits"]:  # The rest of the path is the user's own text.
+        path[1:] = [name if name.isidentifier() else quoted(name) for name in path[1:]]
     match fault["type"]:
-        case "extra_forbidden" if path[0] in _UNSUPPORTED:
-            return RequestError("not supported by this version; leave it out", path[0])
         case "extra_forbidden":
-            owner = Checkpoint if path[0] == "esrgan" else Factor
-            fields = (owner if path[:-1] else Request).model_fields
+            owners: dict[str, type[BaseModel]] = {
+                "": Request,
+                "esrgan": Checkpoint,
+                "toward": Toward,
+            }
+            fields = owners.get(".".join(path[:-1]), Factor).model_fields
             return RequestError(unknown("field", path[-1], fields), ".".join(path[:-1]) or None)
         case "missing":
             reason = "is required"
@@ -110,6 +130,8 @@ def explain(faults: list[Any]) -> RequestError:
             reason = "should be as a recipe gives it; a file is named by --esrgan or DARTIDE_ESRGAN"
         case "model_type" | "model_attributes_type":
             reason = f'should be an object like {{"species": NAME}}, not {quoted(fault["input"])}'
+        case "dict_type":
+            reason = f"should be an object like {{DIRECTION: 0.5}}, not {quoted(fault['input'])}"
         case "tuple_type":
             reason = f"should be a list, not {quoted(fault['input'])}"
         case _:

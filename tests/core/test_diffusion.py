@@ -28,7 +28,7 @@ class ExactNetwork(nn.Module):
         super().__init__()
         self.rows = []
 
-    def forward(self, x, times, labels):
+    def forward(self, x, times, labels, tap):
         self.rows.append(len(x))
         return torch.tensor([-0.5, 0.5, 0.25])[labels, None, None].expand_as(x)
 

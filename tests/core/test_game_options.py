@@ -19,7 +19,7 @@ from dartide_core.spec.fields import CLIPS
 
 @pytest.fixture(scope="module")
 def generator(tiny_model):
-    return Generator(tiny_model)
+    return Generator(tiny_model, cache=False)
 
 
 @pytest.fixture

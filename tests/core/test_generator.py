@@ -31,7 +31,7 @@ NETWORKS = "decoder", "features", "texture", "upscaler"
 
 @pytest.fixture(scope="module")
 def generator(tiny_model):
-    return Generator(tiny_model, batch_size=5)
+    return Generator(tiny_model, batch_size=5, cache=False)
 
 
 @pytest.fixture
@@ -90,7 +90,7 @@ def test_a_recipe_gives_the_same_animal_alone_and_anywhere_in_a_mixed_batch(
         )
     batch += batch[:2]
 
-    together, restarted = generator.generate(batch), Generator(tiny_model)
+    together, restarted = generator.generate(batch), Generator(tiny_model, cache=False)
 
     assert [animal.recipe for animal in together] == batch
     for animal in together:

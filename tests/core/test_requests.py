@@ -29,7 +29,10 @@ def test_a_species_alone_gives_one_animal_with_the_models_defaults():
     assert recipe.model == MANIFEST.id
     assert len({recipe.factor(name).seed for name in FACTORS}) == 4
     for name in FACTORS:
-        assert recipe.factor(name).model_dump() == {**recipe.own(name).model_dump(), "mix": 1}
+        assert recipe.factor(name).model_dump(exclude={"own_seed"}) == {
+            **dict(recipe.own(name)),
+            "mix": 1,
+        }
 
 
 def test_a_seed_left_out_is_random():
@@ -178,7 +181,7 @@ def test_a_recipe_is_a_request_for_itself(data):
         ({"formats": "glb"}, "formats: should be a list"),
         ({"formats": []}, "formats: should name at least one"),
         ({"engine": "points"}, "engine: should be 'mesh'"),
-        ({"edits": {"girth": 1}}, "edits: not supported by this version"),
+        ({"edits": {"girth": 1}}, "edits: unknown direction 'girth'; this model has none"),
         ({"motion": {"species": "dear"}}, "motion.species: unknown species 'dear'"),
         ({"clips": ["walk"]}, "clips: should be 'idle_loop', 'walk_loop', 'run_loop', 'feed', 'a"),
         ({"height": 0}, "height: should be from 0.01 to 100 metres (got 0)"),
