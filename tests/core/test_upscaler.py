@@ -1,18 +1,22 @@
 import torch
 from torch.nn import functional as F
 
-from dartide_core.networks.upscaler import (
+from dartide_core.networks.tones import (
     SCALE,
     SLIDE_UNIT,
-    Upscaler,
-    UpscalerConfig,
+    Slide,
     detail_of,
-    sharpen,
-    slide,
+    sharpen_,
     spread,
     to_texels,
     to_tones,
+    unfold_cells,
 )
+from dartide_core.networks.upscaler import Upscaler, UpscalerConfig
+
+
+def sharpen(tones):
+    return sharpen_(tones.clone())
 
 
 def random_coats(count=2, size=64):
@@ -40,7 +44,7 @@ def test_spreading_is_bilinear_enlargement():
 
 def test_a_map_and_its_detail_make_the_coat():
     small = F.avg_pool2d(to_tones(random_coats()), SCALE)
-    whole = F.pixel_shuffle(spread(small) + detail_of(random_coats()), SCALE)
+    whole = unfold_cells(spread(small) + detail_of(random_coats()))
     assert torch.equal(to_texels(whole), random_coats())
 
 
@@ -50,10 +54,23 @@ def test_markings_slide_only_where_and_in_the_direction_that_slack_allows():
     slack = torch.zeros(2, 16, 16)
     slack[0, :8] = 1  # the top half may move in u
 
-    moved = slide(picture, flow, slack)
+    moved = Slide(slack)(picture.clone(), flow)
 
     torch.testing.assert_close(moved[..., :28, :-3], picture[..., :28, 3:], atol=1e-3, rtol=0)
     torch.testing.assert_close(moved[..., 36:, :], picture[..., 36:, :], atol=1e-3, rtol=0)
+
+
+def test_sliding_only_the_loose_texels_equals_resampling_them_all():
+    generator = torch.Generator().manual_seed(0)
+    picture, flow = to_tones(random_coats()), torch.randn(2, 2, 8, 8, generator=generator)
+    slack = (torch.rand(2, 16, 16, generator=generator) - 0.9).clamp(min=0) * 10
+    smooth = F.interpolate(F.avg_pool2d(flow, 4), 16, mode="bicubic") * slack * 2 * SLIDE_UNIT
+    grid = F.affine_grid(torch.eye(3)[:2].expand(2, 2, 3), picture.shape, align_corners=False)
+    grid = grid + F.interpolate(smooth, 64, mode="bilinear").movedim(1, -1)
+    expected = F.grid_sample(picture, grid, "bicubic", "border", align_corners=False)
+
+    torch.testing.assert_close(Slide(slack)(picture.clone(), flow), expected, atol=1e-3, rtol=0)
+    assert torch.equal(Slide(0 * slack)(picture.clone(), flow), picture)
 
 
 def test_an_untrained_upscaler_keeps_a_plain_colour():

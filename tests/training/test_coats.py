@@ -9,7 +9,8 @@ from benchmarks.variety import coat_distances
 from dartide_core.diffusion.denoiser import Denoiser
 from dartide_core.mesh.template import Template
 from dartide_core.networks import weights
-from dartide_core.networks.upscaler import SCALE, Upscaler, spread, to_texels, to_tones
+from dartide_core.networks.tones import SCALE, spread, to_texels, to_tones
+from dartide_core.networks.upscaler import Upscaler
 from dartide_training.coats import TINY, train_texture, train_upscaler
 from dartide_training.coats.patterns import find_patterns
 from dartide_training.coats.widening import WidenedCoats

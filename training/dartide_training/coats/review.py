@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from dartide_core.diffusion.denoiser import Denoiser
-from dartide_core.networks.upscaler import Upscaler, to_texels
+from dartide_core.networks.tones import to_texels
+from dartide_core.networks.upscaler import Upscaler
 from dartide_training.prepared import Prepared
 from dartide_training.sheets import draw, save_sheet
 

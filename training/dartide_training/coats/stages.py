@@ -10,7 +10,8 @@ from torch.nn import functional as F
 from dartide_core.diffusion.denoiser import Denoiser, DenoiserConfig
 from dartide_core.networks import weights
 from dartide_core.networks.positions import Look
-from dartide_core.networks.upscaler import MAP_CHANNELS, Upscaler, UpscalerConfig, spread
+from dartide_core.networks.tones import spread
+from dartide_core.networks.upscaler import MAP_CHANNELS, Upscaler, UpscalerConfig
 from dartide_training.coats.patterns import find_patterns
 from dartide_training.coats.review import save_coat_sheet
 from dartide_training.coats.settings import CoatSettings

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from dartide_core.networks.upscaler import SCALE, SLIDE_UNIT, detail_of, to_tones
+from dartide_core.networks.tones import SCALE, SLIDE_UNIT, detail_of, to_tones
 from dartide_training.denoiser import species_of
 from dartide_training.prepared import Prepared
 
