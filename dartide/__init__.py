@@ -10,18 +10,22 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from dartide.client import Client
     from dartide.model import Model, generate
     from dartide.output import save
+    from dartide.transport import ServiceError
     from dartide_core.pipelines.animal import Animal
     from dartide_core.spec import BrokenAnimal, DartideError, Recipe, Request
 
 __all__ = [
     "Animal",
     "BrokenAnimal",
+    "Client",
     "DartideError",
     "Model",
     "Recipe",
     "Request",
+    "ServiceError",
     "generate",
     "save",
 ]
@@ -30,10 +34,12 @@ __all__ = [
 _HOMES = {
     "Animal": "dartide_core.pipelines.animal",
     "BrokenAnimal": "dartide_core.spec",
+    "Client": "dartide.client",
     "DartideError": "dartide_core.spec",
     "Model": "dartide.model",
     "Recipe": "dartide_core.spec",
     "Request": "dartide_core.spec",
+    "ServiceError": "dartide.transport",
     "generate": "dartide.model",
     "save": "dartide.output",
 }

@@ -1,75 +1,69 @@
 """One function for each command. Each imports only what it needs."""
 
 import logging
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any
 
-from dartide.model import Model
-from dartide_core.spec import BUNDLED, BrokenAnimal, DartideError, Recipe, RequestError
-from dartide_core.spec.documents import read_rows, typed_value
+from dartide_core.spec import BUNDLED, DartideError, Manifest, RequestError, read_manifest
+from dartide_core.spec.documents import read_body, read_file
+from dartide_core.spec.errors import quoted
+from dartide_core.spec.tables import put
 
 if TYPE_CHECKING:
     from dartide_common.settings import Settings
+    from dartide_core.spec import answers
+
+_WHERE = ("out", "model", "esrgan", "server", "fresh")  # options that are no request fields
+_ASSIGNMENTS = {"edit": "edits.", "set": ""}
 
 
-def generate(
-    species: list[str],
-    request: Path | None,
-    model: Path | None,
-    out: Path,
-    esrgan: Path | None,
-    **options: object,
-) -> None:
-    from rich.console import Console
-    from rich.progress import track
+def generate(species: list[str], request: Path | None, **options: Any) -> None:
+    from dartide.generation import write
 
-    from dartide.output import save_each
-
-    fields = {name: value for name, value in options.items() if value is not None}
-    for name in fields.keys() & {"clips", "lods", "formats"}:
-        fields[name] = typed_value(name, " ".join(cast(list[str], fields[name])))
+    where = {name: options.pop(name) for name in _WHERE}
+    fields = request_fields(options)
     if request and (species or fields):
-        raise DartideError(
-            "--request takes only --model, --esrgan and -o; put the rest in the file"
-        )
+        raise DartideError("--request takes no species and no request fields; put them in the file")
     if not request and not species:
         raise DartideError("name a species, or give --request FILE; `dartide model` lists species")
-    source = Model(model or BUNDLED, esrgan=esrgan)
-    if request:
-        recipes = _recipes_in(request, source)
+    if not request:
+        write([("", fields | {"species": name}) for name in species], **where)
+        return
+    try:
+        write(read_body(*read_file(request)), source=request.name, **where)
+    except RequestError as error:
+        raise DartideError(f"{request}: {error}") from None
+
+
+def model(model: Path | None, server: str | None) -> None:
+    about: Manifest | answers.Model
+    if server:
+        from dartide.client import Client
+
+        with Client(server) as client:
+            about = client.model()
     else:
-        recipes = [recipe for name in species for recipe in source.recipes(name, **fields)]
-    # The bar takes over both streams, so it shows only where both are the terminal.
-    watched = sys.stdout.isatty() and sys.stderr.isatty()
-    broken: list[BrokenAnimal] = []
-    animals = track(
-        source.stream(recipes, broken.append),
-        "Generating",
-        total=len(recipes),
-        console=Console(stderr=True),
-        transient=True,
-        disable=not watched,
-    )
-    for path in save_each(animals, out):
-        print(path)
-    for error in broken[:-1]:
-        print(f"dartide: {error}", file=sys.stderr)
-    if broken:
-        raise broken[-1]
-
-
-def model(model: Path | None) -> None:
-    manifest = Model(model or BUNDLED).manifest
-    print(f"model {manifest.id}, guidance {manifest.guidance:g}, {manifest.steps} steps")
-    print(f"licence: {manifest.licence}\ncredit: {manifest.credit}\n")
-    for species in manifest.species:
-        print(f"{species}: {', '.join(manifest.variants[species])}")
+        about = read_manifest(model or BUNDLED)
+    defaults = about if isinstance(about, Manifest) else about.defaults
+    print(f"model {about.id}, guidance {defaults.guidance:g}, {defaults.steps} steps")
+    print(f"licence: {about.licence}\ncredit: {about.credit}\n")
+    for species in about.species:
+        print(f"{species}: {', '.join(about.variants[species])}")
+    suited: dict[str, list[str]] = {}
+    for each in about.directions:
+        meaning = f"{each.name} ({each.factor}): {getattr(each, 'description', '')}"
+        suited.setdefault(meaning, []).append(each.species or "")
+    if suited:
+        print("\ndirections, for --edit NAME=STRENGTH:")
+    for meaning, names in suited.items():
+        print(f"{meaning}; for {', '.join(names)}" if all(names) else meaning)
 
 
 def copy_model(model: Path | None, out: Path) -> None:
+    from dartide.model import Model
+
     source = Model(model or BUNDLED)
     source.copy(out)
     print(f"Copied model {source.manifest.id}. Use it with --model {out}")
@@ -99,11 +93,21 @@ def train(library: Path, out: Path, preset: str, landmarks: Path | None) -> None
     train(library, out, preset, landmarks)
 
 
-def _recipes_in(path: Path, source: Model) -> list[Recipe]:
-    try:
-        return source.resolve(read_rows(path.read_bytes(), path.suffix))
-    except RequestError as error:
-        raise DartideError(f"{path}: {error}") from None
+def request_fields(options: dict[str, Any]) -> dict[str, Any]:
+    """The request fields among a command's options, as a request spells them."""
+    fields: dict[str, Any] = {}
+    for name, value in options.items():
+        if name in _ASSIGNMENTS:
+            for assignment in value or ():
+                field, equals, text = assignment.partition("=")
+                if not equals:
+                    raise DartideError(f"--{name} takes NAME=VALUE, not {quoted(assignment)}")
+                put(fields, _ASSIGNMENTS[name] + field.strip().casefold(), text.strip())
+        elif isinstance(value, list):
+            put(fields, name, " ".join(value))
+        elif value is not None:
+            fields[name] = value
+    return fields
 
 
 def _service_settings(options: dict[str, object]) -> "Settings":

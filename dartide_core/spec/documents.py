@@ -1,27 +1,31 @@
 """Requests as people save them: JSON, JSON Lines and a spreadsheet's CSV."""
 
-import csv
 import io
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
+from dartide_core.spec import limits
+from dartide_core.spec.batch import Batch
+from dartide_core.spec.batch import Row as Row
 from dartide_core.spec.coats import CoatSizes
 from dartide_core.spec.errors import RequestError, quoted
-from dartide_core.spec.fields import CLIPS
 from dartide_core.spec.manifest import Manifest
-from dartide_core.spec.recipe import Recipe, resolve
-from dartide_core.spec.request import parse_request
+from dartide_core.spec.recipe import Recipe
+from dartide_core.spec.request import Request
+from dartide_core.spec.tables import table_rows
 
-Row = tuple[str, object]  # a place such as "line 3", which may be empty, and unchecked data
+RequestLike = str | Mapping[str, object] | Request | Recipe  # a string is a species
 
-_GROUPED_DIGITS = re.compile(r"\d{1,3}([,.'\s]\d{3})+")
-_LIST_WORDS: dict[str, dict[str, object]] = {
-    "formats": {},
-    "clips": {"none": (), "all": CLIPS},
-    "lods": {"true": True, "yes": True, "false": False, "no": False, "none": False},
+MEDIA_TYPES = {
+    ".json": "application/json",
+    ".jsonl": "application/jsonl",
+    ".csv": "text/csv",
+    ".ndjson": "application/x-ndjson",
+    ".tsv": "text/tab-separated-values",
 }
 
 
@@ -29,24 +33,59 @@ def resolve_rows(
     rows: Iterable[Row], manifest: Manifest, sizes: CoatSizes | None = None
 ) -> list[Recipe]:
     """The recipes of all rows, or a RequestError that names the first bad one."""
-    recipes = []
-    for place, data in rows:
-        try:
-            recipes += resolve(parse_request(data), manifest, sizes)
-        except RequestError as error:
-            raise error.at(place) from None
-    return recipes
+    return [order.recipe for order in Batch(rows, manifest, sizes)]
 
 
-def read_rows(content: bytes, suffix: str) -> list[Row]:
-    """The requests of a file with this ending. Raises RequestError."""
-    readers = {".json": _json_rows, ".jsonl": _json_lines_rows, ".csv": _csv_rows}
-    if suffix.lower() not in readers:
-        raise RequestError(f"a request file's name should end in one of {', '.join(readers)}")
+def rows_of(
+    request: RequestLike | Iterable[RequestLike], fields: Mapping[str, object]
+) -> list[Row]:
+    """One request or several from Python, with `fields` set in each."""
+
+    def plain(request: object) -> object:
+        if isinstance(request, str):
+            request = {"species": request}
+        elif isinstance(request, Request | Recipe):
+            request = request.model_dump()
+        return {**request, **fields} if isinstance(request, Mapping) else request
+
+    if isinstance(request, str | Mapping | Request | Recipe):
+        return [("", plain(request))]
+    return numbered(map(plain, request))
+
+
+def read_file(path: Path) -> tuple[bytes, str]:
+    """A request file's content and media type, for `read_body`. Raises RequestError."""
+    if (media_type := MEDIA_TYPES.get(path.suffix.lower())) is None:
+        raise RequestError(f"a request file's name should end in one of {', '.join(MEDIA_TYPES)}")
+    with path.open("rb") as file:
+        content = file.read(limits.MAX_REQUEST_FILE_BYTES + 1)
+    if len(content) > limits.MAX_REQUEST_FILE_BYTES:
+        raise RequestError(f"the file is over {limits.MAX_REQUEST_FILE_BYTES >> 20} MiB; split it")
+    return content, media_type
+
+
+def read_body(content: bytes, content_type: str | None) -> list[Row]:
+    """The requests of a file or an HTTP body. Raises RequestError."""
+    if content.startswith(b"PK\x03\x04"):
+        raise RequestError("this is a workbook or an archive; save the sheet as CSV UTF-8")
     text = decode(content)
-    if not (rows := list(readers[suffix.lower()](text)) if text.strip() else []):
+    if not (rows := list(_reader(content_type or "", text)(text)) if text.strip() else []):
         raise RequestError("the file holds no request")
     return rows
+
+
+def _reader(content_type: str, text: str) -> Callable[[str], Iterable[Row]]:
+    match content_type.partition(";")[0].strip().lower():
+        case "application/json":
+            return _json_rows
+        case "application/jsonl" | "application/x-ndjson":
+            return _json_lines_rows
+        case "text/csv" | "text/tab-separated-values":
+            return table_rows
+    # `curl --data-binary` calls every file a form.
+    if re.match(r"\s*\{.*\}[ \t\r]*\n\s*\{", text):
+        return _json_lines_rows
+    return _json_rows if re.match(r"\s*[{[]", text) else table_rows
 
 
 def decode(content: bytes) -> str:
@@ -57,6 +96,7 @@ def decode(content: bytes) -> str:
 
 
 def load_json(text: str, first_line: int = 1) -> Any:
+    """Keys lose their letter case and surrounding spaces."""
     try:
         return json.loads(text, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
@@ -68,10 +108,11 @@ def load_json(text: str, first_line: int = 1) -> Any:
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    for name, times in Counter(name for name, _ in pairs).items():
-        if times > 1:
-            raise RequestError(f"the field {quoted(name)} is given twice")
-    return dict(pairs)
+    fields = {name.strip().casefold(): value for name, value in pairs}
+    if len(fields) < len(pairs):
+        ((name, _),) = Counter(name.strip().casefold() for name, _ in pairs).most_common(1)
+        raise RequestError(f"the field {quoted(name)} is given twice")
+    return fields
 
 
 def _json_rows(text: str) -> list[Row]:
@@ -95,70 +136,3 @@ def _json_lines_rows(text: str) -> Iterator[Row]:
                 yield place, load_json(line.rstrip(), number)
             except RequestError as error:
                 raise error.at(error.place or place) from None
-
-
-def _csv_rows(text: str) -> Iterator[Row]:
-    """The header is the first row with a `species` cell. Titles may stand above it."""
-    # The right delimiter is the one that splits the header into the most columns.
-    rows = max((_table(text, delimiter) for delimiter in ",;\t"), key=_header_width)
-    if not rows:
-        raise RequestError('no header row has a "species" column')
-    columns = [cell.casefold() for cell in rows[0][1]]
-    for number, cells in rows:
-        place = f"row {number}"
-        try:
-            if number == rows[0][0]:
-                _without_repeats([(column, None) for column in columns if column])
-            elif any(cells) and [cell.casefold() for cell in cells] != columns:
-                yield place, _request(columns, cells)
-        except RequestError as error:
-            raise error.at(place) from None
-
-
-def _table(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
-    """Numbered rows from the header on."""
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    try:
-        rows = [(n, [cell.strip() for cell in cells]) for n, cells in enumerate(reader, 1)]
-    except csv.Error:
-        return []
-    header = (n for n, cells in rows if "species" in map(str.casefold, cells))
-    return rows[next(header, len(rows) + 1) - 1 :]
-
-
-def _header_width(rows: list[tuple[int, list[str]]]) -> int:
-    return len(rows[0][1]) if rows else 0
-
-
-def _request(columns: list[str], cells: list[str]) -> dict[str, Any]:
-    request: dict[str, Any] = {}
-    for index, cell in enumerate(cells):
-        if not cell:
-            continue
-        if index >= len(columns) or not columns[index]:
-            raise RequestError(f"{quoted(cell)} stands in column {index + 1}, which has no name")
-        group, _, field = columns[index].rpartition(".")
-        fields = request.setdefault(group, {}) if group else request
-        if not isinstance(fields, dict) or field in fields:
-            raise RequestError(f"{quoted(group or field)} is given both whole and in parts")
-        fields[field] = typed_value(columns[index], cell)
-    return request
-
-
-def typed_value(column: str, cell: str) -> object:
-    """A cell or an option as a request spells it. A field's range tells decimals from groups."""
-    field = column.rpartition(".")[2]
-    if field in _LIST_WORDS:
-        return _LIST_WORDS[field].get(cell.casefold(), re.findall(r"[^\s,;/|+]+", cell) or [cell])
-    if field in ("mix", "guidance", "height"):
-        return cell.replace(",", ".")
-    if field in ("triangles", "texture_size") and _GROUPED_DIGITS.fullmatch(cell):
-        return re.sub(r"\D", "", cell)
-    if field not in ("seed", "count", "steps"):
-        return cell
-    if re.fullmatch(r"[1-9]\d{0,2}[,.]000", cell):
-        choices = f"{cell[:-4]} or {cell[:-4]}000"
-        raise RequestError(f"{quoted(cell)} could be {choices}; write plain digits", column)
-    if _GROUPED_DIGITS.fullmatch(cell) and not cell.startswith("0"):
-        return re.sub(r"\D", "", cell)
-    return cell.replace(",", ".")

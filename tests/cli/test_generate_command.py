@@ -190,7 +190,7 @@ def test_a_request_file_may_be_a_glbs_recipe(generate, species, tmp_path):
         ("", "name a species"),
         ("--request missing.csv", "missing.csv: No such file"),
         ("--request herd.csv", "herd.csv: row 3: count: should be a valid integer"),
-        ("--request herd.csv --count 2", "--request takes only"),
+        ("--request herd.csv --count 2", "--request takes no"),
     ],
 )
 def test_bad_input_gives_one_line_and_no_file(generate, species, tmp_path, arguments, message):

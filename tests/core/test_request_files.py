@@ -3,7 +3,13 @@ import json
 import pytest
 
 from dartide_core.spec import Manifest, RequestError
-from dartide_core.spec.documents import numbered, read_rows, resolve_rows
+from dartide_core.spec.documents import (
+    MEDIA_TYPES,
+    numbered,
+    read_body,
+    read_file,
+    resolve_rows,
+)
 from dartide_core.spec.fields import CLIPS
 
 MANIFEST = Manifest(
@@ -25,7 +31,7 @@ LINES = "\n".join(map(json.dumps, REQUESTS))
 
 def recipes(content, suffix):
     content = content.encode() if isinstance(content, str) else content
-    return resolve_rows(read_rows(content, suffix), MANIFEST)
+    return resolve_rows(read_body(content, MEDIA_TYPES[suffix.lower()]), MANIFEST)
 
 
 @pytest.mark.parametrize(
@@ -34,6 +40,7 @@ def recipes(content, suffix):
         (".json", json.dumps(REQUESTS)),
         (".JSON", json.dumps({"requests": REQUESTS}).encode("utf-8-sig")),
         (".json", json.dumps(REQUESTS).encode("utf-16")),
+        (".json", json.dumps(REQUESTS, indent=1).upper()),
         (".jsonl", LINES),
         (".jsonl", "\r\n" + LINES.replace("\n", "\r\n \r\n")),
         (".csv", CSV),
@@ -61,7 +68,11 @@ def test_a_file_may_hold_one_species_alone(suffix, content):
 @pytest.mark.parametrize(
     ("suffix", "content", "message"),
     [
-        (".xlsx", "PK", "a request file's name should end in one of .json, .jsonl, .csv"),
+        (".csv", "PK\x03\x04", "this is a workbook or an archive; save the sheet as CSV"),
+        (".csv", 'species,name\ndeer,"Rex\nzebra,Zed', "row 2: name: 'Rex\\nzebra,Zed' runs over"),
+        (".csv", 'species,name\ndeer,"' + "x\n" * 10**5, "row 2: a cell never ends"),
+        (".csv", "species,shape.seed,shape\ndeer,1,x", "row 2: 'shape' is given both whole and"),
+        (".json", '{"species": "deer", "Seed": 1, "seed": 2}', "the field 'seed' is given twice"),
         (".json", " \n", "the file holds no request"),
         (".json", "[]", "the file holds no request"),
         (".json", '{\n"species": deer}', "line 2, column 12: not valid JSON"),
@@ -104,6 +115,7 @@ def test_a_bad_file_names_the_place_and_the_cause(suffix, content, message):
         ("triangles", "1.000", {"triangles": 1000}),
         ("height", "1,250", {"height": 1.25}),
         ("texture_size", "256", {"texture_size": 256}),
+        ("Texture size", "128", {"texture_size": 128}),
         ("root_motion", "TRUE", {"root_motion": True}),
         ("motion.mix", "0,5", {"motion": {"mix": 0.5}}),
     ],
@@ -112,3 +124,32 @@ def test_a_cell_means_what_its_json_does(column, cell, fields):
     expected = recipes(json.dumps({"species": "deer", "seed": 1} | fields), ".json")
 
     assert recipes(f"species;seed;{column}\ndeer;1;{cell}", ".csv") == expected
+
+
+def test_columns_may_nest_twice():
+    row = "species;toward.species;toward.texture.seed;edits.Neck\ndeer;zebra;1.234;\u22120,5"
+
+    ((_, data),) = read_body(row.encode(), "text/csv; charset=utf-8")
+
+    toward = {"species": "zebra", "texture": {"seed": "1234"}}
+    assert data == {"species": "deer", "toward": toward, "edits": {"neck": "-0.5"}}
+
+
+@pytest.mark.parametrize("text", [CSV, LINES, json.dumps({"requests": REQUESTS}, indent=0)])
+@pytest.mark.parametrize("stated", [None, "application/x-www-form-urlencoded"])
+def test_a_body_of_no_useful_type_is_told_from_its_text(text, stated):
+    rows = read_body(text.encode(), stated)
+
+    assert resolve_rows(rows, MANIFEST) == resolve_rows(numbered(REQUESTS), MANIFEST)
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "message"),
+    [("herd.xlsx", 1, "should end in one of .json, .jsonl"), ("herd.csv", 2**30, "over 32 MiB")],
+)
+def test_a_file_of_the_wrong_kind_or_size_is_refused(tmp_path, name, size, message):
+    with (tmp_path / name).open("wb") as file:
+        file.truncate(size)
+
+    with pytest.raises(RequestError, match=message):
+        read_file(tmp_path / name)

@@ -1,0 +1,99 @@
+"""The commands and their options. It imports no library, so that `--help` answers at once."""
+
+from argparse import ArgumentParser, BooleanOptionalAction
+from pathlib import Path
+from typing import NoReturn
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"dartide: {message} (see `{self.prog} --help`)\n")
+
+
+def parser() -> ArgumentParser:
+    root = _Parser(prog="dartide", description="Generate textured, rigged quadrupeds.")
+    commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, model: bool = True) -> ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary)
+        if model:
+            sub.add_argument("--model", type=Path, metavar="DIR", help="default: the bundled one")
+        return sub
+
+    generate = command("generate", "write animals to a folder")
+    add = generate.add_argument
+    add("species", nargs="*", metavar="SPECIES", help="`dartide model` lists them")
+    add("--request", type=Path, metavar="FILE", help="a .json, .jsonl or .csv file of requests")
+    add("--fresh", action="store_true", help="draw new seeds; default: resume an earlier run")
+    _request_fields(generate)
+    _destination(generate)
+
+    _server(command("model", "list a model's species, variants, directions and licence"))
+    _output(command("copy-model", "copy a model out, to keep it across upgrades"), "a new folder")
+
+    serve = command("serve", "run the HTTP service, with a worker and Redis")
+    api = command("api", "run the HTTP service alone, on DARTIDE_REDIS_URL")
+    worker = command("worker", "run a worker alone, on DARTIDE_REDIS_URL")
+    for sub in (serve, api):
+        others = "default: 127.0.0.1; any other needs DARTIDE_API_KEYS"
+        sub.add_argument("--host", metavar="ADDRESS", help=others)
+        sub.add_argument("--port", metavar="P", help="default: 8000")
+    for sub in (serve, api, worker):
+        sub.add_argument("--data", type=Path, metavar="DIR", help="default: dartide-data")
+        _esrgan(sub)
+
+    train = command("train", "train a model on a library of animals", model=False)
+    add = train.add_argument
+    add("library", type=Path, metavar="LIBRARY", help="a folder of <species>/<variant>.glb")
+    add("--preset", default="default", metavar="NAME", help="quick, default or thesis")
+    add("--landmarks", type=Path, metavar="FILE", help="points that guide the template's fit")
+    _output(train, "where the model goes; run again to resume")
+    return root
+
+
+def _request_fields(sub: ArgumentParser) -> None:
+    add = sub.add_argument_group("request fields").add_argument
+    add("--count", metavar="N", help="animals of each species (default: 1)")
+    add("--seed", metavar="S", help="the first animal's seed (default: random)")
+    add("--variant", metavar="NAME", help="default: follows from the seed")
+    add("--name", metavar="TEXT", help="of the files (default: <species>-<seed>)")
+    add("--edit", action="append", metavar="NAME=S", help="move along a direction, from -1 to 1")
+    add("--morphs", action="append", metavar="A,B", help="shape directions, as morph targets")
+    formats = "glb (default), obj, skeleton, or thumbnail with a contact sheet; one or several"
+    add("--format", dest="formats", action="append", metavar="A,B", help=formats)
+    clips = "of idle_loop, walk_loop, run_loop (the default), feed, attack, death; or all, or none"
+    add("--clips", action="append", metavar="A,B", help=clips)
+    add("--root-motion", action="store_true", default=None, help="default: gaits stay in place")
+    add("--height", metavar="METRES", help="default: the animal's natural height")
+    add("--triangles", metavar="N", help="the most that a mesh may have; 500 or more")
+    lods = "a file for each budget; alone, 5000,1500,500"
+    add("--lods", action="append", nargs="?", const="true", metavar="N,N", help=lods)
+    add("--normal-map", action=BooleanOptionalAction, help="default: to 2000 triangles")
+    add("--atlas", metavar="mirrored|unique", help="unique has no overlap (default: mirrored)")
+    add("--texture-size", metavar="N", help="a power of two (default: the model's)")
+    add("--image-format", metavar="jpeg|png", help="of the coat (default: jpeg)")
+    add("--guidance", metavar="W", help="0 is unguided (default: the model's)")
+    add("--steps", metavar="N", help="the sampler's steps (default: the model's)")
+    add("--set", action="append", metavar="FIELD=VALUE", help="any field: texture.species=zebra")
+
+
+def _destination(sub: ArgumentParser) -> None:
+    _server(sub)
+    _esrgan(sub)
+    _output(sub, "default: out", Path("out"))
+
+
+def _server(sub: ArgumentParser) -> None:
+    remote = "use a running service; its key, if it wants one, is read from DARTIDE_API_KEY"
+    sub.add_argument("--server", metavar="URL", help=remote)
+
+
+def _esrgan(sub: ArgumentParser) -> None:
+    larger = "a Real-ESRGAN checkpoint, for coats larger than the model's own"
+    sub.add_argument("--esrgan", type=Path, metavar="FILE", help=larger)
+
+
+def _output(sub: ArgumentParser, help: str, default: Path | None = None) -> None:
+    sub.add_argument(
+        "-o", "--out", type=Path, metavar="DIR", default=default, required=not default, help=help
+    )
