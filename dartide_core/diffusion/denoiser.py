@@ -63,6 +63,11 @@ class Denoiser(nn.Module):
         self.register_buffer("low", torch.full(channels, -5.0))
         self.register_buffer("high", torch.full(channels, 5.0))
 
+    @property
+    def quantised(self) -> tuple[str, ...]:
+        """A distilled network is a second copy in its model's folder, so it is stored smaller."""
+        return ("unet.patterns.table.weight",) if self.config.distilled_from else ()
+
     def calibrate(self, data: Tensor) -> None:  # [N, *shape]
         """Take the mean, the deviation and each channel's range from training data."""
         self.mean.copy_(data.mean(0))

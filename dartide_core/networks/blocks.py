@@ -17,8 +17,8 @@ class _Standardise(nn.Module):
 
 class _Conv1d(nn.Conv1d):
     def forward(self, input: Tensor) -> Tensor:
-        if input.shape[-1] == self.kernel_size[0] == 1:  # A folded U-Net: this is much faster.
-            return F.linear(input[..., 0], self.weight[..., 0], self.bias)[..., None]
+        if input.ndim == 2:  # The U-Net has folded the whole length into channels.
+            return F.linear(input, self.weight.flatten(1), self.bias)
         return super().forward(input)
 
 
@@ -32,7 +32,8 @@ def conv(
 
 def per_channel(values: Tensor, like: Tensor) -> Tensor:
     """Give `values` trailing axes of one, so that it broadcasts against `like`."""
-    return values.reshape(*values.shape, *[1] * (like.ndim - values.ndim))
+    extra = like.ndim - values.ndim
+    return values.reshape(*values.shape, *[1] * extra) if extra else values
 
 
 class ResidualBlock(nn.Module):
@@ -55,7 +56,7 @@ class ResidualBlock(nn.Module):
 
     def forward(self, x: Tensor, context: Tensor) -> Tensor:
         scale, shift = per_channel(self.modulation(context), x).chunk(2, dim=1)
-        h = F.silu(torch.addcmul(shift, self.first_norm(self.first(x)), 1 + scale))
+        h = F.silu(torch.addcmul(shift, self.first_norm(self.first(x)), scale.add(1)))
         return F.silu(self.second_norm(self.second(h))) + self.skip(x)
 
 

@@ -53,6 +53,9 @@ class UNet(nn.Module):
         super().__init__()
         self.size, axes, widths = size, len(shape) - 1, size.widths
         folded, grid = shape[0] * size.patch**axes, [n // size.patch for n in shape[1:]]
+        # With one position left and no layer that needs an axis, plain matrix products are faster.
+        spatial = size.heads or size.positions or size.pattern_features
+        self._flat = grid == [1] and size.kernel == size.stem_kernel == 1 and not spatial
         block = partial(
             ResidualBlock,
             axes,
@@ -98,7 +101,7 @@ class UNet(nn.Module):
         tap: Tap | None = None,
     ) -> Tensor:  # as x
         context = self.context(times, labels)
-        x = _fold(x, self.size.patch)
+        shape, x = x.shape, x.flatten(1) if self._flat else _fold(x, self.size.patch)
         if self.patterns is not None:
             known = self.patterns(labels)
             x = torch.cat([x, known], dim=1)
@@ -116,7 +119,7 @@ class UNet(nn.Module):
         x = self.head(self.last(torch.cat([x, skips.pop()], dim=1), context))
         if self.patterns is not None:
             x = x + self.shortcut(known)
-        return _unfold(x, self.size.patch)
+        return x.view(shape) if self._flat else _unfold(x, self.size.patch)
 
 
 class Level(nn.Module):
@@ -143,6 +146,7 @@ class Context(nn.Module):
 
     species: Tensor
     classes: Tensor
+    frequencies: Tensor
 
     def __init__(
         self, width: int, context: int, species: tuple[int, ...], looks: tuple[Look, ...]
@@ -152,6 +156,7 @@ class Context(nn.Module):
         self.register_buffer("species", torch.tensor([*species, kinds]), persistent=False)
         classes = [*([look.label for look in looks] or range(len(species))), len(species)]
         self.register_buffer("classes", torch.tensor(classes), persistent=False)
+        self.register_buffer("frequencies", torch.logspace(0, -4, width // 2), persistent=False)
         self.of_species = nn.Embedding(kinds + 1, width)
         self.of_variant = nn.Embedding(len(species) + 1, width) if len(species) > kinds else None
         self.of_look = nn.Embedding(len(looks) + 1, width) if looks else None
@@ -167,9 +172,11 @@ class Context(nn.Module):
             kind = kind + self.of_variant(classes)
         if self.of_look is not None:
             kind = kind + self.of_look(labels)
-        angles = times[:, None] * torch.logspace(0, -4, kind.shape[1] // 2, device=times.device)
-        time = torch.cat([angles.sin(), angles.cos()], dim=1)
-        return F.silu(torch.cat([self.time_mlp(time), self.class_mlp(kind)], dim=1))
+        return F.silu(torch.cat([self.of_time(times), self.class_mlp(kind)], dim=1))
+
+    def of_time(self, times: Tensor) -> Tensor:  # [B, context]
+        angles = times[:, None] * self.frequencies
+        return self.time_mlp(torch.cat([angles.sin(), angles.cos()], dim=1))
 
 
 def _attention(size: UNetSize, width: int, linear: bool) -> nn.Module:

@@ -11,8 +11,9 @@ from dartide_core.mesh.template import Template
 from dartide_core.networks import weights
 from dartide_core.networks.tones import SCALE, spread, to_texels, to_tones
 from dartide_core.networks.upscaler import Upscaler
-from dartide_training.coats import TINY, train_texture, train_upscaler
+from dartide_training.coats import TINY, distil_texture, train_texture, train_upscaler
 from dartide_training.coats.patterns import find_patterns
+from dartide_training.coats.settings import DistillationSettings
 from dartide_training.coats.widening import WidenedCoats
 from dartide_training.prepared import Prepared
 
@@ -132,3 +133,24 @@ def test_trained_networks_give_each_look_its_colour_and_its_fine_stripes(prepare
     errors = (coats.float() - torch.from_numpy(prepared.coats)[looks]).abs().mean((1, 2, 3))
     assert errors.max() < 25  # Without their stripes, the first four would be 90 out.
     assert {path.name for path in tmp_path.glob("work/*.png")} == {"texture.png", "upscaler.png"}
+
+
+def test_one_distilled_pass_gives_what_many_steps_give_for_seeds_it_never_saw(prepared, tmp_path):
+    training = replace(TINY.texture.training, loop=replace(TINY.texture.training.loop, steps=100))
+    distillation = DistillationSettings(replace(TINY.distillation.loop, steps=120), samples=600)
+    settings = replace(
+        TINY, texture=replace(TINY.texture, training=training), distillation=distillation
+    )
+    train_texture(prepared, settings, tmp_path / "work", tmp_path)
+    distil_texture(settings, 0, 8, tmp_path / "work", tmp_path)
+    path = tmp_path / "texture_distilled.safetensors"
+    teacher, student = (weights.load(Denoiser, p) for p in (path.with_stem("texture"), path))
+
+    labels, seeds = [0, 1, 2] * 8, range(10_000, 10_024)
+    wanted, hasty = (teacher.sample(labels, seeds, 0, steps) for steps in (8, 1))
+
+    assert student.config.distilled_from == (0, 8)
+    assert (student.sample(labels, seeds, 0, 8) - wanted).norm() < 0.7 * (hasty - wanted).norm()
+    before = path.read_bytes()
+    distil_texture(settings, 0, 8, tmp_path / "work", tmp_path)  # It resumes at its end.
+    assert path.read_bytes() == before

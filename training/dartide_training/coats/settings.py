@@ -34,9 +34,17 @@ class UpscalerSettings:
 
 
 @dataclass(frozen=True)
+class DistillationSettings:
+    loop: LoopSettings
+    samples: int  # that the teacher draws for the student to copy
+    batch: int = 12
+
+
+@dataclass(frozen=True)
 class CoatSettings:
     texture: TextureSettings
     upscaler: UpscalerSettings
+    distillation: DistillationSettings
 
 
 def _loop(steps: int, rate: float, pattern_rate: float, ema: float) -> LoopSettings:
@@ -45,7 +53,9 @@ def _loop(steps: int, rate: float, pattern_rate: float, ema: float) -> LoopSetti
     return LoopSettings(steps, rate * gentler, (("patterns", pattern_rate * gentler),), ema=ema)
 
 
-def _cpu_sized(texture_steps: int, upscaler_steps: int, width: int) -> CoatSettings:
+def _cpu_sized(
+    texture_steps: int, upscaler_steps: int, student_steps: int, samples: int, width: int
+) -> CoatSettings:
     size = UNetSize(
         widths=(width, width, width * 4 // 3),
         blocks=1,
@@ -63,12 +73,17 @@ def _cpu_sized(texture_steps: int, upscaler_steps: int, width: int) -> CoatSetti
     return CoatSettings(
         TextureSettings(size, DenoiserSettings(texture), batch=12),
         UpscalerSettings(upscaler, 4, pattern_features=28, width=64, growth=16, blocks=2),
+        DistillationSettings(LoopSettings(student_steps, 2.5e-3, (("patterns", 0.01),)), samples),
     )
 
 
-DEFAULT = _cpu_sized(texture_steps=8000, upscaler_steps=4500, width=48)
-QUICK = _cpu_sized(texture_steps=1000, upscaler_steps=800, width=48)
-TINY = _cpu_sized(texture_steps=20, upscaler_steps=20, width=24)
+DEFAULT = _cpu_sized(
+    texture_steps=8000, upscaler_steps=4500, student_steps=5000, samples=6144, width=48
+)
+QUICK = _cpu_sized(
+    texture_steps=1000, upscaler_steps=800, student_steps=1000, samples=2048, width=48
+)
+TINY = _cpu_sized(texture_steps=20, upscaler_steps=20, student_steps=10, samples=32, width=24)
 THESIS = replace(
     DEFAULT,
     texture=TextureSettings(
