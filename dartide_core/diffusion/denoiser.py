@@ -83,6 +83,7 @@ class Denoiser(nn.Module):
         generator: torch.Generator,  # on the CPU
         dropout: float,
         snr_range: tuple[float, float],
+        rows: slice = slice(None),  # the part of the batch that this process computes
     ) -> Tensor:
         """Min-SNR loss at timesteps spread evenly over the batch, with some classes hidden."""
         count, device, objective = len(data), data.device, self.config.objective
@@ -90,6 +91,7 @@ class Denoiser(nn.Module):
         times = ((strata + torch.randint(TIMESTEPS, (), generator=generator)) // count).to(device)
         hidden = (torch.rand(count, generator=generator) < dropout).to(device)
         noise = torch.randn(data.shape, generator=generator).to(device)
+        data, labels, times, hidden, noise = (a[rows] for a in (data, labels, times, hidden, noise))
         x0, alpha_bar = self._normalise(data), per_channel(self.alpha_bar[times], data)
         labels = labels.masked_fill(hidden, self.no_class)
         output = self._predict(add_noise(x0, noise, alpha_bar), times, labels)
@@ -143,16 +145,23 @@ class Denoiser(nn.Module):
                 chosen[row] = own[int(random.Random(seed).random() * len(own))]
         return torch.tensor(chosen, device=self.mean.device)
 
-    @torch.no_grad()
     def redraw(
-        self, data: Tensor, labels: Tensor, noise: Tensor, time: int, tap: Tap | None = None
+        self,
+        data: Tensor,
+        labels: Tensor,
+        noise: Tensor,
+        time: int | Tensor,
+        tap: Tap | None = None,
     ) -> Tensor:
         """Known data as a sampler's last step would give it, with this model's own errors.
 
-        The labels are those of `loss`.
+        The labels are those of `loss`. The time is one for all rows, or one for each.
         """
-        x = add_noise(self._normalise(data), noise, self.alpha_bar[time])
-        return self._denormalise(self._estimate(x, time, labels, tap))
+        times = torch.as_tensor(time, device=labels.device).expand_as(labels)
+        alpha_bar = per_channel(self.alpha_bar[times], data)
+        x = add_noise(self._normalise(data), noise, alpha_bar)
+        output = self._predict(x, times, labels, tap)
+        return self._denormalise(to_x0(self.config.objective, output, x, alpha_bar))
 
     @property
     def _output_scale(self) -> float:

@@ -112,7 +112,11 @@ class UNet(nn.Module):
         for level in self.down:
             x = level.descend(x, context, skips)
         x = self.bottleneck(self.middle_attention(self.middle_in(x, context)), context)
-        if tap:
+        if tap and self._flat:
+            # Nothing is narrower than the skips here, and they carry what tells two samples apart.
+            sizes = [each.shape[1] for each in (x, *skips)]
+            x, *skips = tap(torch.cat([x, *skips], dim=1)).split(sizes, dim=1)
+        elif tap:
             x = tap(x)
         for level in self.up:
             x = level.ascend(x, context, skips)

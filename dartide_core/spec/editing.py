@@ -5,7 +5,7 @@ from typing import Any
 
 from dartide_core.spec.errors import RequestError, quoted
 from dartide_core.spec.fields import FACTORS
-from dartide_core.spec.recipe import Origin, Recipe
+from dartide_core.spec.recipe import Origin, Recipe, factor_seed
 from dartide_core.spec.request import Request, parse_request
 
 Fields = dict[str, Any]
@@ -63,6 +63,8 @@ def _loosened(origin: Origin) -> Fields:
             del factor["species"], factor["variant"]
         if factor["seed"] == own.seed:
             del factor["seed"]
+        if own.seed == factor_seed(origin.seed, name):
+            del factor["own_seed"]
     return fields
 
 

@@ -39,7 +39,7 @@ class Draw(BaseModel, frozen=True, extra="forbid"):
 class MixedDraw(Draw, frozen=True):
     """A factor is (1 - mix) of the animal's own draw plus mix of this one."""
 
-    own_seed: int | None  # None follows from the animal's seed.
+    own_seed: int | None  # may be left to follow from the animal's seed, where mix is 1
     mix: float
 
 
@@ -62,7 +62,7 @@ class Origin(BaseModel, frozen=True, extra="forbid"):
 
     def own(self, name: FactorName) -> Draw:
         """The animal's own draw, which the factor is at mix 0."""
-        seed = _own_seed(self.factor(name).own_seed, self.seed, name)
+        seed = factor_seed(self.seed, name, self.factor(name).own_seed)
         return Draw(species=self.species, variant=self.variant, seed=seed)
 
     def draws(self, name: FactorName) -> list[tuple[Draw, float]]:
@@ -197,11 +197,12 @@ def _origin(
             factor.species or species, manifest.species, "species", f"{name}.species"
         )
         inherited = variant if lender == species else None
+        own_seed = factor_seed(seed, name, factor.own_seed)
         return MixedDraw(
             species=lender,
             variant=variant_of(lender, factor.variant or inherited, f"{name}.variant"),
-            seed=_own_seed(factor.own_seed, seed, name) if factor.seed is None else factor.seed,
-            own_seed=factor.own_seed,
+            seed=own_seed if factor.seed is None else factor.seed,
+            own_seed=own_seed if factor.mix < 1 else factor.own_seed,
             mix=factor.mix,
         )
 
@@ -235,7 +236,7 @@ def _spelling(name: str, known: tuple[str, ...], kind: str, field: str) -> str:
     raise RequestError(unknown(kind, name, known), field)
 
 
-def _own_seed(given: int | None, seed: int, name: FactorName) -> int:
+def factor_seed(seed: int, name: FactorName, given: int | None = None) -> int:
     if given is not None:
         return given
     return int.from_bytes(hashlib.sha256(f"{name}:{seed}".encode()).digest()[:4], "big")
