@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
+from dartide_core.networks.passes import to_device
+
 Estimate = Callable[[Tensor, int], Tensor]  # noisy data and its timestep -> x0
 
 
@@ -19,7 +21,7 @@ class SeededNoise:
 
     def __call__(self) -> Tensor:  # [B, *shape]
         rows = [torch.randn(self.shape, generator=stream) for stream in self.streams]
-        return torch.stack(rows).to(self.device)
+        return to_device(torch.stack(rows), self.device)
 
 
 def ddim(

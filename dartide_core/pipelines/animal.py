@@ -60,6 +60,7 @@ class Animal:
     lods: tuple[Lod, ...] = field(repr=False)  # the most detailed first
     clips: tuple[Clip, ...] = field(repr=False)  # `pose` first
     coat: NDArray[np.uint8] = field(repr=False)  # [S, S, 3] sRGB; twice as wide without overlap
+    encoded: dict[str, bytes] = field(default_factory=dict, repr=False)  # by an exporter
 
     @property
     def template(self) -> Template:
@@ -120,6 +121,8 @@ class Animal:
         return file.getvalue()
 
     def file(self, output: Output) -> bytes:
+        if output.key in self.encoded:
+            return self.encoded[output.key]
         match output.format:
             case "glb":
                 return self.glb(output.level)

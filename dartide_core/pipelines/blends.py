@@ -1,5 +1,6 @@
 """From the factors of recipes to samples of a denoiser, with no sample taken twice."""
 
+import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
@@ -69,17 +70,22 @@ class Samples:
     def __init__(self, make: Callable[[list[Source]], Iterable[Tensor]], kept: int = 0) -> None:
         self._make, self._kept = make, kept
         self._latest: OrderedDict[Source, Tensor] = OrderedDict()
+        self._lock = threading.Lock()
 
     def realise(self, blends: Sequence[Blend]) -> list[Tensor]:
         """One tensor for each blend. It may be a kept one, so it must not be changed."""
         sources = dict.fromkeys(source for blend in blends for source, _ in blend.parts)
-        made = {source: self._latest.pop(source) for source in sources if source in self._latest}
+        with self._lock:
+            made = {source: self._latest[source] for source in sources if source in self._latest}
         for steps in {source.steps for source in sources if source not in made}:
             group = [source for source in sources if source.steps == steps and source not in made]
             made.update(zip(group, self._make(group), strict=True))
-        self._latest.update(made)
-        while len(self._latest) > self._kept:
-            self._latest.popitem(last=False)
+        with self._lock:
+            for source, sample in made.items():
+                self._latest[source] = sample
+                self._latest.move_to_end(source)
+            while len(self._latest) > self._kept:
+                self._latest.popitem(last=False)
         return [_mixed([(made[source], share) for source, share in b.parts]) for b in blends]
 
 

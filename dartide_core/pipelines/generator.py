@@ -1,11 +1,12 @@
 """Recipes in, animals out."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,9 +19,12 @@ from dartide_core.mesh.skinning import skin
 from dartide_core.mesh.solid import Solid, is_closed
 from dartide_core.mesh.template import Template
 from dartide_core.motion.planting import plant_pose
+from dartide_core.networks.passes import half_type
+from dartide_core.pipelines import lanes
 from dartide_core.pipelines.animal import Animal, Lod
 from dartide_core.pipelines.blends import Blend, Samples
-from dartide_core.pipelines.coats import Painter
+from dartide_core.pipelines.coats import Coat, Painter
+from dartide_core.pipelines.exporters import Exporters
 from dartide_core.pipelines.levels import Cut, Cuts
 from dartide_core.pipelines.model import Model
 from dartide_core.pipelines.motions import clips_of
@@ -37,27 +41,54 @@ from dartide_core.spec import (
 OnBroken = Callable[[BrokenAnimal], object]
 
 _KEPT_COATS, _KEPT_SAMPLES = 32, 512  # about 25 MB of coats, and 7 MB of clips
+_CPU_BATCH, _LARGEST_BATCH = 32, 256
+_GPU_BYTES = 64e6  # for each animal of a batch, while two batches are under way
+
+
+class _Figure(NamedTuple):
+    """An animal before it has a coat."""
+
+    body: Body
+    posed: NDArray[np.float32]  # [V, 3]
+    clips: tuple[Clip, ...]
+
+
+@dataclass(frozen=True)
+class _Batch:
+    """Work under way on the lanes."""
+
+    recipes: list[Recipe]
+    figures: Future[list[_Figure]]
+    coats: list[Callable[[], Coat]]
 
 
 class Generator:
     """A loaded model. A recipe gives the same animal alone or anywhere in any batch.
 
-    With `cache`, the latest samples are kept, so that an edit samples only what it changes.
+    With `cache`, the latest samples are kept, so that an edit samples only what it changes. With
+    `half`, coats are painted in half precision where the device has it. `exporters` is a number of
+    processes that encode files; a script that uses them needs the `__main__` guard.
     """
 
     def __init__(
         self,
         model_folder: Path | str = BUNDLED,
         device: torch.device | str | None = None,
-        batch_size: int = 32,
+        batch_size: int | None = None,
         esrgan: Path | None = None,
         cache: bool = True,
+        half: bool = True,
+        exporters: int = 0,
     ) -> None:
-        if batch_size < 1:
+        if batch_size is not None and batch_size < 1:
             raise ValueError(f"batch_size must be at least 1, not {batch_size}")
+        if exporters < 0:
+            raise ValueError(f"exporters must be at least 0, not {exporters}")
         self.device = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
-        self.batch_size = batch_size
         self.model = Model.load(Path(model_folder), self.device)
+        self.batch_size = batch_size or _batch_size(self.device)
+        self.half = half_type(self.device) if half else None
+        self.model.accelerate(self.device, self.half)
         self.manifest = self.model.manifest
         if not is_closed(self.model.template.faces):
             raise ModelError(f"the model in {model_folder} is damaged: its template is not closed")
@@ -68,6 +99,7 @@ class Generator:
             for network in ("features", "motion")
         )
         self._cuts = Cuts(self.model)
+        self._exporters = Exporters(exporters) if exporters else None
 
     def generate(self, recipes: Iterable[Recipe]) -> list[Animal]:
         """The animals in the recipes' order. Each holds about 1 MB: `stream` large numbers."""
@@ -76,19 +108,12 @@ class Generator:
     def stream(
         self, recipes: Iterable[Recipe], on_broken: OnBroken | None = None
     ) -> Iterator[Animal]:
-        """The same, one batch at a time, so that memory does not grow with the count.
+        """The same, in bounded memory. The next batch is sampled while the caller handles one.
 
         An animal that fails inspection raises BrokenAnimal, or goes to `on_broken` and is left out.
         """
-        waiting = iter(recipes)
-        while batch := list(islice(waiting, self.batch_size)):
-            for finish in self._batch(batch):
-                try:
-                    yield finish()
-                except BrokenAnimal as error:
-                    if on_broken is None:
-                        raise
-                    on_broken(error)
+        animals = self._stream(iter(recipes), on_broken)
+        return self._exporters.encode(animals) if self._exporters else animals
 
     @torch.inference_mode()
     def latents(self, recipes: Sequence[Recipe]) -> tuple[Tensor, Tensor]:  # each [B, L]
@@ -119,38 +144,53 @@ class Generator:
     def motions(self, recipes: Sequence[Recipe], bodies: Bodies) -> list[list[Clip]]:
         return clips_of(self.model, self._motions, recipes, bodies)
 
-    @torch.inference_mode()
-    def _batch(self, recipes: list[Recipe]) -> list[Callable[[], Animal]]:
-        """The work that a batch shares is done. What is left of each animal is a call."""
+    def _stream(self, waiting: Iterator[Recipe], on_broken: OnBroken | None) -> Iterator[Animal]:
+        tasks: list[Future[Any]] = []
+        try:
+            following = self._start(waiting, tasks)
+            while batch := following:
+                following = self._start(waiting, tasks)
+                for parts in zip(batch.recipes, batch.figures.result(), batch.coats, strict=True):
+                    try:
+                        yield self._finish(*parts)
+                    except BrokenAnimal as error:
+                        if on_broken is None:
+                            raise
+                        on_broken(error)
+                tasks[:] = [task for task in tasks if not task.done()]
+        finally:
+            for task in tasks:
+                task.cancel()
+
+    def _start(self, waiting: Iterator[Recipe], tasks: list[Future[Any]]) -> _Batch | None:
+        if not (recipes := list(islice(waiting, self.batch_size))):
+            return None
         for recipe in recipes:
             check_model(recipe.model, self.manifest)
             self._sizes.checkpoint_for(recipe.texture_size, recipe.esrgan)
+        tasks.append(figures := lanes.submit(self._figures, recipes))
+        return _Batch(recipes, figures, self._painter.start(recipes, tasks))
+
+    def _figures(self, recipes: list[Recipe]) -> list[_Figure]:
         bodies = self.bodies(recipes)
         posed, roots = _stand(bodies, self.model.template)
         fields = bodies.vertices, bodies.joints, bodies.weights, bodies.rotations, roots, posed
-        rows = zip(*(map(_array, field) for field in fields), strict=True)
-        parts = zip(recipes, rows, self.motions(recipes, bodies), self.coats(recipes), strict=True)
+        rows = zip(*(map(_array, field.cpu()) for field in fields), strict=True)
         return [
-            partial(
-                self._finish, r, Body(*body), points, (Clip.held("pose", q, root), *clips), coat
+            _Figure(Body(*body), points, (Clip.held("pose", turns, root), *clips))
+            for (*body, turns, root, points), clips in zip(
+                rows, self.motions(recipes, bodies), strict=True
             )
-            for r, (*body, q, root, points), clips, coat in parts
         ]
 
     @torch.inference_mode()
-    def _finish(
-        self,
-        recipe: Recipe,
-        full: Body,
-        posed: NDArray[np.float32],
-        clips: tuple[Clip, ...],
-        painted: Tensor,
-    ) -> Animal:
+    def _finish(self, recipe: Recipe, figure: _Figure, painted: Callable[[], Coat]) -> Animal:
+        full, posed, clips = figure
         _inspect(recipe, "body", full, self.model.template)
         for clip in clips:
             if not _finite(clip.times, clip.rotations, clip.root, clip.speed):
                 raise BrokenAnimal(recipe.name, f"its clip {clip.name} is not finite")
-        coat, morphed = self._painter.finish(recipe, painted), self._morphed(recipe)
+        coat, morphed = painted(), self._morphed(recipe)
 
         def lod(cut: Cut) -> Lod:
             morphs = {name: cut.body(body).vertices for name, body in morphed.items()}
@@ -179,6 +219,13 @@ class Generator:
         for name, body in morphed.items():
             _inspect(recipe, f"morph target {name}", body, self.model.template)
         return morphed
+
+
+def _batch_size(device: torch.device) -> int:
+    if device.type != "cuda":
+        return _CPU_BATCH
+    fitting = min(int(torch.cuda.mem_get_info(device)[0] / _GPU_BYTES), _LARGEST_BATCH)
+    return 1 << max(fitting.bit_length() - 1, 0)
 
 
 def _stand(bodies: Bodies, template: Template) -> tuple[Tensor, Tensor]:  # [B, V, 3], [B, 3]

@@ -16,7 +16,9 @@ from dartide_core.diffusion.steering import Steering
 from dartide_core.mesh.template import Template
 from dartide_core.motion.clips import CLIPS, FRAMES
 from dartide_core.networks import weights
-from dartide_core.networks.upscaler import MAP_CHANNELS, SCALE, Upscaler
+from dartide_core.networks.passes import accelerated
+from dartide_core.networks.tones import SCALE
+from dartide_core.networks.upscaler import MAP_CHANNELS, Upscaler
 from dartide_core.pipelines.blends import Source
 from dartide_core.spec import Manifest, ModelError, read_manifest
 from dartide_core.spec.directions import DIRECTIONS_FILE
@@ -68,6 +70,14 @@ class Model:
         if misfits := model._misfits():
             raise ModelError(f"the model in {folder} is damaged: {misfits[0]} do not fit together")
         return model
+
+    def accelerate(self, device: torch.device, half: torch.dtype | None) -> None:
+        """Only coats take half precision: bodies and clips are cheap, and their tolerance tight."""
+        coats = self.texture, self.texture_distilled
+        for denoiser in filter(None, (self.features, self.motion, *coats)):
+            unet, precision = denoiser.unet, half if denoiser in coats else None
+            unet.forward = accelerated(unet.forward, device, precision)  # type: ignore[method-assign]
+        self.upscaler.detail = accelerated(self.upscaler.detail, device, half)  # type: ignore[method-assign]
 
     def texture_for(self, guidance: float, steps: int) -> str:
         """The name of the network that draws coats at these settings."""

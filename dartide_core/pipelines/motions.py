@@ -9,10 +9,12 @@ from dartide_core.decoder.network import Bodies
 from dartide_core.mesh.body import Clip
 from dartide_core.motion.clips import LOOPS, label
 from dartide_core.motion.fitting import fit_clip
-from dartide_core.pipelines.blends import Blend, Samples
+from dartide_core.pipelines.blends import Blend, Samples, Source
 from dartide_core.pipelines.model import Model
 from dartide_core.spec import Recipe
 from dartide_core.spec.fields import CLIPS
+
+_FEWEST_STEPS = 4
 
 
 def clips_of(
@@ -24,7 +26,7 @@ def clips_of(
         species = model.manifest.species
         return Blend.of(
             recipes[row], "motion", model.manifest, lambda own, _: label(species.index(own), name)
-        )
+        ).map(_briefer)
 
     wanted = [(row, name) for row, recipe in enumerate(recipes) for name in recipe.clips]
     drawn = motions.realise([blend(*each) for each in wanted])
@@ -46,3 +48,8 @@ def clips_of(
             )
             clips[row].append(clip.travelling() if recipes[row].root_motion else clip)
     return clips
+
+
+def _briefer(source: Source) -> Source:
+    """A third of the steps: clips of one kind lie close together, and keep their spread."""
+    return source._replace(steps=min(source.steps, max(source.steps // 3, _FEWEST_STEPS)))

@@ -141,7 +141,7 @@ def test_a_stream_is_lazy_and_keeps_no_animal_of_an_earlier_batch(generator, rec
     first = weakref.ref(next(stream).coat)
 
     assert len(list(islice(stream, 10))) == 10
-    assert sampled["texture"] == [5, 5, 5]
+    assert 10 < sum(sampled["texture"]) <= 20  # at most one batch ahead
     assert first() is None
 
 

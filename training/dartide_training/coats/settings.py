@@ -70,15 +70,16 @@ def _cpu_sized(
     )
     texture = _loop(texture_steps, rate=8e-3, pattern_rate=0.04, ema=0.99)
     upscaler = _loop(upscaler_steps, rate=5e-3, pattern_rate=0.1, ema=0)
+    student = LoopSettings(student_steps, 2.5e-3, (("patterns", 0.01),), warmup=0.06)
     return CoatSettings(
         TextureSettings(size, DenoiserSettings(texture), batch=12),
         UpscalerSettings(upscaler, 4, pattern_features=28, width=64, growth=16, blocks=2),
-        DistillationSettings(LoopSettings(student_steps, 2.5e-3, (("patterns", 0.01),)), samples),
+        DistillationSettings(student, samples),
     )
 
 
 DEFAULT = _cpu_sized(
-    texture_steps=8000, upscaler_steps=4500, student_steps=5000, samples=6144, width=48
+    texture_steps=8000, upscaler_steps=4500, student_steps=2500, samples=6144, width=48
 )
 QUICK = _cpu_sized(
     texture_steps=1000, upscaler_steps=800, student_steps=1000, samples=2048, width=48
