@@ -2,7 +2,7 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
-PINS := pyproject.toml constraints.txt
+PINS := pyproject.toml constraints.txt hatch_build.py services/api/dartide_api/studio/deno.lock
 
 .PHONY: serve test test-tools test-esrgan lint install pins
 
@@ -26,10 +26,10 @@ lint: install
 
 install: .venv/.everything
 
-# Needs uv. Keeps the pins that still fit, and ARGS=--upgrade moves them. torch's pin is edited by
+# Keeps the pins that still fit, and ARGS=--upgrade moves them. torch's pin is edited by
 # hand. CUDA's libraries are left out, because each build of torch pins its own.
-pins:
-	grep '^torch==' constraints.txt | uv pip compile pyproject.toml --constraints - \
+pins: | $(BIN)/uv
+	grep '^torch==' constraints.txt | $(BIN)/uv pip compile pyproject.toml --constraints - \
 		--extra server --extra training --extra dev --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file constraints.txt $(ARGS)
 	sed -i.bak -E '/^(cuda-|nvidia-|triton)/d' constraints.txt && rm constraints.txt.bak
@@ -38,6 +38,9 @@ $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else \
 		"Python 3.11 or newer is needed: try `make PYTHON=python3.11 ...`")'
 	$(PYTHON) -m venv .venv
+
+$(BIN)/uv: | $(BIN)/pip
+	$(BIN)/pip install --constraint constraints.txt uv
 
 .venv/.server: $(PINS) | $(BIN)/pip
 	$(BIN)/pip install --constraint constraints.txt --editable '.[server]'
