@@ -1,0 +1,100 @@
+// Starts the page, and joins its parts.
+/** @import { Animal, Model, Request } from "./types" */
+import { fromFragment, toFragment } from "./address.js";
+import { Api, Refusal } from "./api.js";
+import { Candidates } from "./candidates.js";
+import { find } from "./dom.js";
+import { kindName, showFactors } from "./factors.js";
+import { askForKey, dismiss, report, setStatus } from "./messages.js";
+import { showOutput } from "./output.js";
+import { Session } from "./session.js";
+import { Viewer } from "./viewer.js";
+
+const api = new Api(askForKey, (job, queued) => setStatus(job, queued && "Waiting for a worker…"));
+const viewer = newViewer();
+connect();
+
+async function connect() {
+  setStatus("model", "Connecting…");
+  const model = await api.model().catch((error) => report(error, "Try again", connect));
+  setStatus("model", false);
+  if (model) start(model);
+}
+
+/** Without WebGL the rest still works. */
+function newViewer() {
+  try {
+    return new Viewer();
+  } catch {
+    find("p", "no-view").hidden = false;
+    return null;
+  }
+}
+
+/** @param {Model} model */
+function start(model) {
+  const session = new Session(api, model, { show, busy, failed });
+  const candidates = new Candidates(api, session);
+  showFactors(session, (factor) => viewer?.reveal(factor));
+  showOutput(api, session);
+  showHistory(session);
+  find("span", "credit").textContent = `Animals are ${model.licence}.`;
+  find("span", "credit").title = model.credit;
+  addEventListener("hashchange", openAddress);
+  openAddress();
+
+  function openAddress() {
+    if (location.hash) session.open(fromFragment(location.hash.slice(1)));
+    else if (!session.recipe) surprise();
+  }
+
+  function surprise() {
+    candidates.pick(model.species[Math.floor(Math.random() * model.species.length)], true);
+  }
+
+  /** @param {Animal} animal */
+  async function show(animal) {
+    await viewer?.show(animal);
+    const { recipe, height, triangles } = animal;
+    const measures = [`${height.toFixed(2)} m`, `${triangles.toLocaleString("en")} triangles`];
+    find("h2", "title").textContent = kindName(recipe, model);
+    find("p", "measures").textContent = [...measures, `seed ${recipe.seed}`].join(" · ");
+    document.title = `${kindName(recipe, model)} – DART-IDE Studio`;
+    find("fieldset", "editor").disabled = false;
+    dismiss();
+  }
+
+  /** @param {boolean} isBusy */
+  function busy(isBusy) {
+    find("section", "stage").ariaBusy = String(isBusy);
+    setStatus("animal", isBusy && "Generating…");
+    // Browsers limit how often the address may change, so a drag writes it when it rests.
+    if (!isBusy && session.recipe) history.replaceState(null, "", `#${toFragment(session.recipe)}`);
+  }
+
+  /** @param {unknown} error @param {Request} request */
+  function failed(error, request) {
+    if (!(error instanceof Refusal)) report(error, "Try again", () => session.open(request));
+    else if (error.field === "model") {
+      report(error, "Use this model", () => session.open({ ...request, model: null }));
+    } else report(error, "Start afresh", session.recipe ? undefined : surprise);
+  }
+}
+
+/** @param {Session} session */
+function showHistory(session) {
+  const [undo, redo] = [find("button", "undo"), find("button", "redo")];
+  undo.onclick = () => session.travel(-1);
+  redo.onclick = () => session.travel(1);
+  session.watch(() => {
+    undo.disabled = !session.canTravel(-1);
+    redo.disabled = !session.canTravel(1);
+  });
+  addEventListener("keydown", (event) => {
+    const key = event.key.toLowerCase();
+    if (!(event.ctrlKey || event.metaKey) || !["y", "z"].includes(key)) return;
+    if (document.querySelector("dialog[open]")) return;
+    event.preventDefault();
+    session.travel(key === "y" || event.shiftKey ? 1 : -1);
+  });
+}
