@@ -9,7 +9,7 @@ from dartide_core.detail.tangent_space import encode, tangents
 from dartide_core.detail.texels import cover, spread
 from dartide_core.mesh.body import Body
 from dartide_core.mesh.normals import area_vectors, smooth_normals
-from dartide_core.mesh.raster import Floats, Fragments
+from dartide_core.mesh.raster import Floats, Fragments, Ints
 from dartide_core.mesh.template import Template
 
 FEWEST = 500  # triangles; with fewer, ears and tails go
@@ -42,6 +42,7 @@ class Level:
         self.template, self._kept = half.whole(template)
         self._source, self._full, self._half = template, full, half
         self._pairs: dict[int, tuple[Fragments, Fragments]] = {}
+        self._gutters: dict[int, Ints] = {}
 
     def body(self, full: Body) -> Body:
         """The kept vertices, moved along their normals to win back the volume cut off."""
@@ -75,7 +76,9 @@ class Level:
             coarse.interpolate(normals, template.faces),
             coarse.interpolate(tangents(template, vertices), template.corner_faces),
         )
-        return np.vstack([colours, np.array(UNBENT, np.uint8)])[spread(coarse.pixel, size)]
+        if size not in self._gutters:
+            self._gutters[size] = spread(coarse.pixel, size).astype(np.int32)
+        return np.vstack([colours, np.array(UNBENT, np.uint8)]).take(self._gutters[size], axis=0)
 
     def _pair(self, size: int) -> tuple[Fragments, Fragments]:
         """The texels that both surfaces cover: on the full one, and on this level's left half."""
@@ -83,8 +86,8 @@ class Level:
             fine, coarse = (cover(half.uv[half.faces], size) for half in (self._full, self._half))
             pixel, a, b = np.intersect1d(fine.pixel, coarse.pixel, True, return_indices=True)
             self._pairs[size] = (
-                Fragments(pixel, fine.face[a], fine.barycentric[a].astype(np.float32)),
-                Fragments(pixel, coarse.face[b], coarse.barycentric[b].astype(np.float32)),
+                Fragments(pixel, fine.face[a], fine.barycentric[a].astype(np.float32, "F")),
+                Fragments(pixel, coarse.face[b], coarse.barycentric[b].astype(np.float32, "F")),
             )
         return self._pairs[size]
 

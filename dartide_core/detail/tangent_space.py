@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dartide_core.detail.half import uv_areas
-from dartide_core.mesh.normals import smooth_normals
+from dartide_core.mesh.normals import cross, smooth_normals
 from dartide_core.mesh.raster import Floats
 from dartide_core.mesh.template import Template
 
@@ -27,11 +27,11 @@ def tangents(template: Template, vertices: Floats) -> NDArray[np.float32]:  # [U
     each = np.column_stack([along, areas]).repeat(3, axis=0)
     sums = np.stack([np.bincount(corners, column, count) for column in each.T], axis=1)
     normals = smooth_normals(vertices, template.faces)[template.corner_vertex].astype(np.float64)
-    across = np.cross(normals, sums[:, :3])
+    across = cross(normals, sums[:, :3])
     unmapped = ~across.any(axis=1)  # The corner's triangles cover no texel: any tangent will do.
-    across[unmapped] = np.cross(normals, np.eye(3)[np.abs(normals).argmin(axis=1)])[unmapped]
+    across[unmapped] = cross(normals, np.eye(3)[np.abs(normals).argmin(axis=1)])[unmapped]
     sign = np.where(sums[:, 3] > 0, -1, 1)  # v runs down the picture.
-    return np.column_stack([unit(np.cross(across, normals)), sign]).astype(np.float32)
+    return np.column_stack([unit(cross(across, normals)), sign]).astype(np.float32)
 
 
 def encode(wanted: Floats, normal: Floats, tangent: Floats) -> NDArray[np.uint8]:
@@ -40,8 +40,8 @@ def encode(wanted: Floats, normal: Floats, tangent: Floats) -> NDArray[np.uint8]
     Interpolated axes are not quite square to one another, so this inverts them as they are.
     """
     n, t, w = unit(normal), unit(tangent[:, :3]), np.sign(tangent[:, 3:])
-    b = unit(np.cross(n, t))
-    duals = np.cross(b, n), w * np.cross(n, t), np.cross(t, b)
-    local = unit(np.stack([np.einsum("pc,pc->p", wanted, dual) for dual in duals], axis=1))
+    b = unit(cross(n, t))
+    duals = cross(b, n), w * cross(n, t), cross(t, b)
+    local = unit(np.stack([np.einsum("pc,pc->p", wanted, dual) for dual in duals]).T)
     local[:, 2] = local[:, 2].clip(0.1)  # Engines that store only x and y take z as positive.
     return np.rint(127.5 + 127.5 * unit(local)).astype(np.uint8)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic_core import from_json, to_json
 
 Json = dict[str, Any]
 
@@ -53,9 +54,11 @@ class Buffer:
             "bufferViews": self.views,
             "accessors": self.accessors,
         }
-        text = _padded(json.dumps(document, separators=(",", ":"), allow_nan=False).encode(), b" ")
-        chunks = [struct.pack("<I4s", len(text), b"JSON"), text]
-        chunks += [struct.pack("<I4s", len(self.data), b"BIN\0"), bytes(self.data)]
+        text = _padded(to_json(document), b" ")  # three times as fast as the json module
+        if b"NaN" in text or b"Infinity" in text:
+            from_json(text, allow_inf_nan=False)  # Raises ValueError, unless they are only words.
+        chunks: list[bytes | bytearray] = [struct.pack("<I4s", len(text), b"JSON"), text]
+        chunks += [struct.pack("<I4s", len(self.data), b"BIN\0"), self.data]
         return b"".join([struct.pack("<4sII", b"glTF", 2, 12 + sum(map(len, chunks))), *chunks])
 
 

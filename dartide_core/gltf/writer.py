@@ -14,7 +14,7 @@ from dartide_core.mesh.normals import smooth_normals
 from dartide_core.mesh.template import Template
 
 _SAMPLER = {"magFilter": 9729, "minFilter": 9987, "wrapS": 33071, "wrapT": 33071}  # mips, clamped
-_SURFACE = {"baseColorTexture": {"index": 0}, "metallicFactor": 0, "roughnessFactor": 0.85}
+_SURFACE = {"baseColorTexture": {"index": 0}, "metallicFactor": 0, "roughnessFactor": 0.9}
 
 
 class Relief(NamedTuple):

@@ -13,7 +13,8 @@ from dartide_core.mesh.template import Template
 _SAMPLES = 2  # along a pixel's side
 _GAMMA = 2.2
 _KEY = np.array([-0.45, 0.6, 0.66])  # toward the light, as the camera sees it
-_SUN, _SKY, _EARTH = np.array([[0.8, 0.76, 0.68], [0.62, 0.66, 0.72], [0.3, 0.28, 0.25]])
+_LIGHTS = [0.8, 0.76, 0.68], [0.62, 0.66, 0.72], [0.3, 0.28, 0.25]
+_SUN, _SKY, _EARTH = np.array(_LIGHTS)[..., None]
 
 
 def camera(azimuth: float, elevation: float) -> Floats:  # [3, 3]
@@ -43,16 +44,15 @@ def portrait(
     faces = template.faces[front]
     fragments = rasterise(place(seen)[faces], fine)
 
-    normals = fragments.interpolate(smooth_normals(vertices, template.faces), faces)
-    normals /= np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-9)
-    light = _EARTH + (_SKY - _EARTH) * (normals[:, 1:2] + 1) / 2
-    light += _SUN * (normals @ (_KEY @ view)).clip(0)[:, None]
-    colour = _bilinear(
-        coat, fragments.interpolate(template.corner_uv, template.corner_faces[front])
-    )
+    normals = fragments.interpolate(smooth_normals(vertices, template.faces), faces).T  # [3, P]
+    normals /= np.sqrt(np.square(normals).sum(axis=0)).clip(1e-9)
+    light = _EARTH + (_SKY - _EARTH) * ((normals[1] + 1) / 2)
+    light += _SUN * np.einsum("c,cp->p", _KEY @ view, normals).clip(0)
+    uv = fragments.interpolate(template.corner_uv, template.corner_faces[front])
+    colour = _bilinear(coat, uv.T) * light.astype(np.float32) ** (1 / _GAMMA)
     pixels = np.zeros((fine * fine, 4), np.uint8)
-    pixels[fragments.pixel, :3] = (colour * light ** (1 / _GAMMA)).clip(0, 255)
-    pixels[fragments.pixel, 3] = 255
+    for channel, values in zip(pixels.T, (*colour.clip(0, 255), 255), strict=True):
+        channel[fragments.pixel] = values
 
     shade = np.zeros(size * size, np.uint8)
     shade[rasterise(place(flat)[template.faces] / _SAMPLES, size).pixel] = 90
@@ -63,12 +63,16 @@ def portrait(
     return picture
 
 
-def _bilinear(image: NDArray[np.uint8], uv: Floats) -> Floats:  # [H, W, C], [N, 2] -> [N, C]
-    shape = np.array(image.shape[1::-1])
+def _bilinear(image: NDArray[np.uint8], uv: Floats) -> Floats:  # [H, W, C], [2, N] -> [C, N]
+    shape = np.array(image.shape[1::-1])[:, None]
     position = (uv * shape - 0.5).clip(0, shape - 1.001)
-    (column, row), (across, down) = position.astype(int).T, (position % 1).T[..., None]
-    upper, lower = (
-        image[r, column] * (1 - across) + image[r, column + 1] * across for r in (row, row + 1)
-    )
+    column, row = whole = position.astype(int)
+    across, down = (position - whole).astype(np.float32)
+    texels, width = image.reshape(-1, image.shape[2]), image.shape[1]
+
+    def at(offset: int) -> Floats:
+        return texels.take(row * width + column + offset, axis=0).T.astype(np.float32, order="C")
+
+    upper, lower = (at(left) * (1 - across) + at(left + 1) * across for left in (0, width))
     result: Floats = upper * (1 - down) + lower * down
     return result

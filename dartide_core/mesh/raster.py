@@ -19,27 +19,42 @@ class Fragments:
     barycentric: Floats  # [P, 3]
 
     def interpolate(self, values: Floats, faces: Ints) -> Floats:  # [V, C], [F, 3] -> [P, C]
-        result: Floats = np.einsum("pk,pkc->pc", self.barycentric, values[faces[self.face]])
-        return result
+        corners = np.ascontiguousarray(values.T).take(faces.T, axis=1)  # [C, 3, F]
+        planes = [(each.take(self.face, axis=1) * self.barycentric.T).sum(0) for each in corners]
+        return np.stack(planes).T
 
 
 def rasterise(triangles: Floats, size: int) -> Fragments:
     """Cover a square picture with triangles [F, 3, 3] of column, row and depth."""
-    low = np.ceil(triangles[..., :2].min(1) - 0.5).clip(0, size).astype(int)
-    high = np.floor(triangles[..., :2].max(1) + 0.5).clip(0, size).astype(int)
-    span = (high - low).clip(0)
-    counts = span.prod(1)
-    face = np.repeat(np.arange(len(triangles)), counts)
-    within = np.arange(len(face)) - np.repeat(counts.cumsum() - counts, counts)
-    row, column = np.divmod(within, span[face, 0])
-    row, column = row + low[face, 1], column + low[face, 0]
-    x = triangles[face, :, 0] - column[:, None] - 0.5
-    y = triangles[face, :, 1] - row[:, None] - 0.5
-    areas = x[:, [1, 2, 0]] * y[:, [2, 0, 1]] - x[:, [2, 0, 1]] * y[:, [1, 2, 0]]
+    planes = np.ascontiguousarray(triangles.T)  # numpy is fast only along a long last axis.
+    low = np.ceil(planes[:2].min(1) - 0.5).clip(0, size).astype(int)
+    high = np.floor(planes[:2].max(1) + 0.5).clip(0, size).astype(int)
+    width, height = (high - low).clip(0)
+    owner, row = _runs(np.arange(len(triangles)), low[1], height * (width > 0))
+    line, column = _runs(np.arange(len(row)), low[0, owner], width[owner])
+    face, row = owner.take(line), row.take(line)
+    x = planes[0].take(face, axis=1) - (column + 0.5)
+    y = planes[1].take(face, axis=1) - (row + 0.5)
+    barycentric = np.stack([x[i] * y[j] - x[j] * y[i] for i, j in ((1, 2), (2, 0), (0, 1))])
     with np.errstate(divide="ignore", invalid="ignore"):
-        barycentric = areas / areas.sum(1, keepdims=True)
-    inside = (barycentric >= -1e-9).all(1) & np.isfinite(barycentric).all(1)
-    face, barycentric, pixel = face[inside], barycentric[inside], (row * size + column)[inside]
-    order = np.lexsort(((barycentric * triangles[face, :, 2]).sum(1), pixel))
-    nearest = order[np.diff(pixel[order], prepend=-1) > 0]
-    return Fragments(pixel[nearest], face[nearest], barycentric[nearest])
+        barycentric /= barycentric.sum(0)
+    inside = np.flatnonzero((barycentric.min(0) >= -1e-9) & (barycentric.max(0) < np.inf))
+    face, barycentric = face.take(inside), barycentric.take(inside, axis=1)
+    pixel = (row * size + column).take(inside)
+    nearest = _nearest(pixel, (barycentric * planes[2].take(face, axis=1)).sum(0), size * size)
+    return Fragments(pixel[nearest], face[nearest], barycentric.take(nearest, axis=1).T)
+
+
+def _runs(owners: Ints, starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:
+    """Each owner beside each of the whole numbers in its run."""
+    shifts = np.repeat(starts - (lengths.cumsum() - lengths), lengths)
+    return np.repeat(owners, lengths), np.arange(len(shifts)) + shifts
+
+
+def _nearest(pixel: Ints, depth: Floats, count: int) -> Ints:
+    """For each covered pixel in order, the first of its fragments with the least depth."""
+    least, first = np.full(count, np.inf), np.full(count, len(pixel))
+    np.minimum.at(least, pixel, depth)
+    tied = np.flatnonzero(depth == least.take(pixel))
+    np.minimum.at(first, pixel.take(tied), tied)
+    return first[first < len(pixel)]

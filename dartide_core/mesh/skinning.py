@@ -1,5 +1,7 @@
 """Linear blend skinning on a joint tree whose bind rotations are all the identity."""
 
+from functools import lru_cache, partial
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -7,8 +9,10 @@ from torch import Tensor
 
 
 def quaternions(turns: Tensor) -> Tensor:  # [..., 3] rotation vectors -> [..., 4] xyzw
-    half = turns.contiguous().norm(dim=-1, keepdim=True) / 2
-    return torch.cat([turns * torch.sinc(half / torch.pi) / 2, half.cos()], dim=-1)
+    x, y, z = turns.unbind(-1)
+    angle = (x * x + y * y + z * z + 1e-20).sqrt()  # so that no turn at all has a gradient too
+    scale = (angle / 2).sin() / angle
+    return torch.stack([x * scale, y * scale, z * scale, (angle / 2).cos()], dim=-1)
 
 
 def rotation_vectors(rotations: Tensor) -> Tensor:  # [..., 4] xyzw -> [..., 3]
@@ -41,13 +45,30 @@ def joint_transforms(
     # With the batch as the last axis, this is several times faster than 3 x 3 matrix products.
     turn, pivots = _matrices(rotations.permute(2, 1, 0)), joints.permute(2, 1, 0).contiguous()
     local = torch.cat([turn, (pivots - (turn * pivots).sum(1))[:, None]], dim=1)  # [3, 4, K, B]
+    levels, order = _levels(tuple(parents.tolist()), joints.device)
     world: list[Tensor] = []
-    for own, parent in zip(local.unbind(2), parents.tolist(), strict=True):
-        if parent >= 0:
-            own = (world[parent][:, :3, None] * own).sum(1)
-            own[:, 3] += world[parent][:, 3]
+    for members, above in levels:
+        own = local.index_select(2, members)
+        if world:
+            parent = world[-1].index_select(2, above)
+            own = (parent[:, :3, None] * own).sum(1)
+            own[:, 3] += parent[:, 3]
         world.append(own)
-    return torch.stack(world).permute(3, 0, 1, 2)
+    return torch.cat(world, dim=2).index_select(2, order).permute(3, 2, 0, 1)
+
+
+@lru_cache(16)
+@torch.inference_mode(False)  # Training may use them later.
+def _levels(
+    parents: tuple[int, ...], device: torch.device
+) -> tuple[list[tuple[Tensor, Tensor]], Tensor]:
+    """The joints at each depth, with their parents' places one level up; and each joint's place."""
+    index = partial(torch.tensor, dtype=torch.long, device=device)
+    levels, above = [], [-1]
+    while members := [joint for joint, parent in enumerate(parents) if parent in above]:
+        levels.append((index(members), index([above.index(parents[joint]) for joint in members])))
+        above = members
+    return levels, torch.cat([members for members, _ in levels]).argsort()
 
 
 def skin(
@@ -65,10 +86,15 @@ def skin(
 
 def blend(vertices: Tensor, transforms: Tensor, weights: Tensor, influences: Tensor) -> Tensor:
     """Move each vertex by its weighted mean of the joints' transforms [B, K, 3, 4]."""
-    dense = weights.new_zeros(*weights.shape[:2], transforms.shape[1])
-    dense.scatter_add_(2, influences.expand_as(weights), weights)
-    blended = (dense @ transforms.flatten(2)).unflatten(2, (3, 4))
-    return (blended[..., :3] * vertices[:, :, None]).sum(-1) + blended[..., 3]
+    dense = dense_weights(weights, influences, transforms.shape[1])
+    blended = (transforms.flatten(2).mT @ dense.mT).unflatten(1, (3, 4))  # [B, 3, 4, V]
+    moved = (blended[:, :, :3] * vertices.mT.contiguous()[:, None]).sum(2) + blended[:, :, 3]
+    return moved.mT.contiguous()
+
+
+def dense_weights(weights: Tensor, influences: Tensor, joints: int) -> Tensor:  # [B, V, K]
+    dense = weights.new_zeros(*weights.shape[:2], joints)
+    return dense.scatter_add_(2, influences.expand_as(weights), weights)
 
 
 def product(a: Tensor, b: Tensor) -> Tensor:  # [..., 4] each, xyzw: the rotation b, then a

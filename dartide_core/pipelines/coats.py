@@ -46,9 +46,9 @@ class Painter:
         for row, blend in enumerate(self._blends(recipes)):
             alike.setdefault(tuple(source for source, _ in blend.parts), []).append(row)
         groups, coats = list(alike.values()), {}
-        share = min(self._in_task, math.ceil(len(groups) / lanes.count()))
-        for first in range(0, len(groups), share):
-            rows = list(chain(*groups[first : first + share]))
+        while groups:  # The last tasks are the smallest, so that the lanes end together.
+            share = min(self._in_task, math.ceil(len(groups) / lanes.count()))
+            rows, groups = list(chain(*groups[:share])), groups[share:]
             tasks.append(task := lanes.submit(self._prepare, [recipes[row] for row in rows]))
             coats |= {row: partial(self._wait, recipes[row], task, i) for i, row in enumerate(rows)}
         return [coats[row] for row in range(len(recipes))]
