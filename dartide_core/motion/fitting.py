@@ -16,6 +16,7 @@ from dartide_core.motion.rig import Rig
 
 KEYS = 32  # in a cycle; a loop repeats the first at its end
 RATE = 30  # Engines bake clips at this many frames a second, so a clip lasts a whole number.
+TEMPO = 0.27  # The logarithm of the most by which a sample may lengthen a cycle.
 GRAVITY = 9.81
 # Seconds, for each unit of sqrt(leg length / g): animals of all sizes move alike on that clock.
 PERIODS = dict(zip(CLIPS, (12.0, 3.4, 1.9, 14.0, 4.5, 5.0), strict=True))
@@ -41,11 +42,9 @@ def fit_clip(name: str, samples: Tensor, bodies: Bodies, template: Template) -> 
     turns, offset, tempo = curves.mT.split([curves.shape[1] - 4, 3, 1], dim=-1)
     turns, root = turns.unflatten(-1, (-1, 3)).clone(), offset * rig.leg
     turns[:, :, 0] = 0
-    duration = (
-        PERIODS[name]
-        * (rig.leg.flatten() / GRAVITY).sqrt()
-        * tempo.mean((1, 2)).clamp(-0.3, 0.3).exp()
-    )
+    # A slow cycle has long, high steps, and a quick one short, low steps.
+    flourish = (TEMPO * (tempo.mean((1, 2), keepdim=True) / 0.17).tanh()).exp()
+    duration = PERIODS[name] * ((rig.leg / GRAVITY).sqrt() * flourish).flatten()
     duration = (duration * RATE).round().clamp(min=1) / RATE
     if name not in LOOPS:
         rotations = quaternions(turns)
@@ -53,12 +52,14 @@ def fit_clip(name: str, samples: Tensor, bodies: Bodies, template: Template) -> 
         bearing = rig.sparse[~rig.ends[0][rig.influences[rig.sparse, 0]]]
         root[..., 1] = -rig.heights(rig.transforms(rotations), bearing).amin(-1)
         return Motion(rotations, root, duration, torch.zeros_like(duration))
-    rotations, root, stride = _loop(name, turns, root, rig)
+    rotations, root, stride = _loop(name, turns, root, rig, flourish)
     closed = [torch.cat([keys, keys[:, :1]], dim=1) for keys in (rotations, root)]
     return Motion(closed[0], closed[1], duration, stride / duration)
 
 
-def _loop(name: str, turns: Tensor, root: Tensor, rig: Rig) -> tuple[Tensor, Tensor, Tensor]:
+def _loop(
+    name: str, turns: Tensor, root: Tensor, rig: Rig, flourish: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
     """The sample moves the torso, head and tail, and sets the gait. The legs are then solved."""
     turns[:, :, rig.torso] -= turns[:, :, rig.torso].mean(1, keepdim=True)
     # A torso that heaves more than this would leave the legs no way to stand.
@@ -75,11 +76,11 @@ def _loop(name: str, turns: Tensor, root: Tensor, rig: Rig) -> tuple[Tensor, Ten
     goals, stride = rest.expand_as(ankles).clone(), 0 * rig.leg.flatten()
     swing = flexion = flick = torch.zeros_like(ankles[..., 0])
     if gait := GAITS.get(name):
-        feet = footfall(gait, ankles, rig.leg * room.sqrt())
+        feet = footfall(gait, ankles, rig.leg * room.sqrt(), flourish)
         swing, stride = feet.swing, feet.stride
         ranges = 2.8 * turns[:, :, rig.chains, 0].std(1, keepdim=True)  # [B, 1, 4, 4]
         ranges = ranges.unflatten(2, (2, 2)).mean(3).repeat_interleave(2, 2)
-        flexion = swing * within(ranges[..., 2], gait.flexion)
+        flexion = swing * flourish * within(ranges[..., 2], gait.flexion)
         flick = swing * within(ranges[..., 3] + ranges[..., 2] / 2, (0.3, 1.2))
         goals[..., 2] = rest[..., 2].lerp(rest_tops[..., 2], 0.75) + feet.forward
         goals[..., 1] = rig.ankle_height(flick) + feet.lift

@@ -20,8 +20,8 @@ class Gait:
 
 
 GAITS = {
-    "walk_loop": Gait((0.58, 0.68), (0.34, 0.56), (0.06, 0.13), (0.4, 1.1), alternating=True),
-    "run_loop": Gait((0.27, 0.38), (0.45, 0.68), (0.13, 0.3), (0.9, 1.8), alternating=False),
+    "walk_loop": Gait((0.58, 0.68), (0.32, 0.56), (0.06, 0.14), (0.4, 1.15), alternating=True),
+    "run_loop": Gait((0.27, 0.38), (0.44, 0.66), (0.13, 0.28), (0.85, 1.65), alternating=False),
 }
 
 
@@ -38,8 +38,8 @@ def first_harmonic(values: Tensor) -> Tensor:  # [B, T, ...] -> [B, ...] complex
     return result
 
 
-def footfall(gait: Gait, ankles: Tensor, leg: Tensor) -> Footfall:
-    """From ankles [B, T, 4, 3] over one cycle, and the leg's length [B, 1, 1]."""
+def footfall(gait: Gait, ankles: Tensor, leg: Tensor, flourish: Tensor) -> Footfall:
+    """From ankles [B, T, 4, 3] over one cycle, the leg's length and a factor, each [B, 1, 1]."""
     y, z = ankles[..., 1] / leg, ankles[..., 2] / leg
     wave = first_harmonic(z)[:, None]
     if gait.alternating:
@@ -50,7 +50,7 @@ def footfall(gait: Gait, ankles: Tensor, leg: Tensor) -> Footfall:
     duty = within(
         backward.mean((1, 2), keepdim=True) + (0.1 if gait.alternating else -0.17), gait.duty
     )
-    travel = within(
+    travel = flourish * within(
         wave.abs().mean(2, keepdim=True) * (2 if gait.alternating else 1.3), gait.travel
     )
     heights = 2.6 * y.std(1, keepdim=True)
@@ -65,7 +65,7 @@ def footfall(gait: Gait, ankles: Tensor, leg: Tensor) -> Footfall:
     forward = travel * (0.5 + (eased - since_landing) / duty)
     return Footfall(
         forward=forward * leg,
-        lift=lift * leg * (torch.pi * air**0.85).sin().clamp(min=0),
+        lift=lift * flourish**2 * leg * (torch.pi * air**0.85).sin().clamp(min=0),
         swing=(torch.pi * air**0.7).sin().square(),
         stride=(travel / duty * leg).flatten(),
     )
@@ -74,4 +74,4 @@ def footfall(gait: Gait, ankles: Tensor, leg: Tensor) -> Footfall:
 def within(values: Tensor, limits: Range) -> Tensor:
     """A soft clamp, so that samples beyond a limit still differ from one another."""
     middle, half = (limits[0] + limits[1]) / 2, (limits[1] - limits[0]) / 2
-    return middle + half * ((values - middle) / (2 * half)).tanh()
+    return middle + half * ((values - middle) / (1.5 * half)).tanh()

@@ -1,5 +1,6 @@
 """What fitting a clip needs to know of a batch of bodies."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -9,7 +10,7 @@ from dartide_core.mesh.template import Template
 from dartide_core.motion.legs import Legs, leg_joints
 
 PROBE_STRIDE = 11  # Every so many vertices stand for the skin in tests against the ground.
-CLEARANCE = 0.03  # of a leg's length, under the nose and the tail
+CLEARANCES = 0.03, 0.1  # of a leg's length, under the nose and under the tail
 
 
 class Rig:
@@ -22,10 +23,13 @@ class Rig:
         self.girdles = [self.torso[2]] * 2 + [self.torso[0]] * 2
         self.legs = Legs(bodies.joints[:, None, self.chains])
         self.leg = self.legs.joints[..., 0, 1].mean(-1, keepdim=True)  # [B, 1, 1]
-        self.sparse = torch.arange(0, len(self.influences), PROBE_STRIDE, device=device)
+        index = np.arange(len(template.mirror))
+        tips = np.isin(template.influences[:, 0], [names.index("nose_3"), names.index("tail_4")])
+        probes = (index % PROBE_STRIDE == 0) | tips & (template.mirror == index)
+        self.sparse = torch.tensor(index[probes], device=device)
         self.ends = [
             torch.tensor([name.startswith(words) for name in names], device=device)
-            for words in (("neck", "head", "jaw", "nose"), ("tail",))
+            for words in (("neck", "head", "jaw", "nose", "ear"), ("tail",))
         ]
 
     def transforms(self, rotations: Tensor, rows: Tensor | slice = slice(None)) -> Tensor:
@@ -73,15 +77,16 @@ class Rig:
 
     def clear_of_ground(self, turns: Tensor, transforms: Tensor, root: Tensor) -> Tensor:
         """Rotations with the neck and the tail raised at their base, where they would dig in."""
-        turns, transforms, floor = turns.clone(), transforms.clone(), CLEARANCE * self.leg.flatten()
-        for joints, raising in zip(self.ends, (-1, 1), strict=True):
+        turns, transforms = turns.clone(), transforms.clone()
+        for joints, raising, clearance in zip(self.ends, (-1, 1), CLEARANCES, strict=True):
+            floor = clearance * self.leg.flatten()
             probes, base = (
                 self.sparse[joints[self.influences[self.sparse, 0]]],
                 joints.int().argmax(),
             )
             offsets = self.bodies.vertices[:, probes] - self.bodies.joints[:, base, None]
             reach = offsets.norm(dim=-1).amax(1)
-            for _ in range(5):
+            for _ in range(8):
                 lowest = (self.heights(transforms, probes) + root[..., 1:2]).amin((1, 2))
                 if not (low := lowest < floor).any():
                     break

@@ -12,11 +12,13 @@ from dartide_training.prepared import Prepared
 # Joints by the start of their names: the deviation of their vigour, and of their carriage.
 GROUPS = {
     ("pelvis", "spine", "chest"): (0.2, 0.0),
-    ("neck",): (0.25, 0.045),
-    ("head",): (0.25, 0.09),
-    ("ear",): (0.3, 0.12),
-    ("tail",): (0.3, 0.07),
+    ("neck",): (0.3, 0.075),
+    ("head",): (0.3, 0.14),
+    ("ear",): (0.3, 0.2),
+    ("tail",): (0.35, 0.14),
 }
+REACH, FLEXION = 0.25, 0.4  # the deviations of the vigour of upper and lower legs
+TEMPO = 0.13
 BORROWED = 0.35  # the most that a loop takes from a species of similar build
 
 
@@ -66,11 +68,12 @@ class WidenedClips:
         centre, borrowed = curves.mean(1, keepdim=True), self.curves[other]
         moves = (curves - centre).lerp(borrowed - borrowed.mean(1, keepdim=True), share)
 
-        legs = [joint for chain in leg_joints(self.names) for joint in chain]
-        moves[:, :, legs] *= (looping * 0.2 * normal(1, 1, 1)).exp()
+        legs = torch.tensor(leg_joints(self.names))
+        for part, vigour in zip(legs.tensor_split([1], dim=1), (REACH, FLEXION), strict=True):
+            moves[:, :, part.flatten()] *= (looping * vigour * normal(1, 1, 1)).exp()
         for words, (vigour, carriage) in GROUPS.items():
             joints = [i for i, name in enumerate(self.names) if name.startswith(words)]
             moves[:, :, joints] *= (looping * vigour * normal(1, 1, 1)).exp()
-            centre[:, :, joints, 0] += carriage * normal(1, 1)
-        tempo = 0.11 * normal(1, 1).expand(-1, FRAMES, -1)
+            centre[:, :, joints, 0] += carriage * normal(1, 1) * (0.5 + looping[..., 0] / 2)
+        tempo = TEMPO * normal(1, 1).expand(-1, FRAMES, -1)
         return torch.cat([(centre + moves).flatten(2), tempo], dim=2).mT
