@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import partial
 
 _PR_SET_PDEATHSIG = 1
-_GRACE_SECONDS = 5
+_GRACE_SECONDS = 30
 
 
 @contextmanager

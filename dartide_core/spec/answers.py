@@ -6,20 +6,19 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from dartide_core.spec.coats import Checkpoint
-from dartide_core.spec.measures import Measures
+from dartide_core.spec.directions import Direction
+from dartide_core.spec.listing import Entry
 from dartide_core.spec.recipe import Recipe
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 WebhookStatus = Literal["pending", "delivered", "abandoned"]
 
 
-class Asset(Measures, frozen=True, extra="ignore"):
+class Asset(Entry, frozen=True, extra="ignore"):
     """A finished animal, whose files are all stored."""
 
     id: str
     index: int = Field(description="Its place in the job, from 0.")
-    name: str = Field(description="The stem of its files, which no other of the job has.")
-    recipe: Recipe
     files: dict[str, str] = Field(description="Paths on this server. That of an OBJ is a ZIP.")
 
 
@@ -28,6 +27,7 @@ class Failure(BaseModel, frozen=True):
 
     index: int
     name: str
+    label: str | None
     recipe: Recipe
     message: str
 
@@ -93,20 +93,12 @@ class Limits(BaseModel, frozen=True):
     limit: int
 
 
-class Direction(BaseModel, frozen=True):
-    """A name that a request's `edits` may hold."""
-
-    name: str
-    factor: str = Field(description="The factor that it changes.")
-    species: str | None = Field(description="The species that it suits, or null for all.")
-
-
 class Model(BaseModel, frozen=True):
     id: str
     species: tuple[str, ...]
     variants: dict[str, tuple[str, ...]]
-    directions: list[Direction] = Field(description="The named ones.")
-    components: list[Direction] = Field(description="Raw principal components.")
+    directions: tuple[Direction, ...] = Field(description="The named ones.")
+    components: tuple[Direction, ...] = Field(description="Raw principal components.")
     clips: tuple[str, ...]
     texture_sizes: tuple[int, ...]
     esrgan: Checkpoint | None
@@ -124,7 +116,7 @@ class Error(BaseModel, frozen=True):
     code: str = Field(description="Such as invalid_request or not_found.")
     message: str = Field(description="One line, for people. It names the row and the field.")
     field: str | None = Field(description="The dotted name of the field at fault.")
-    row: int | None = Field(description="The row, line or request of a batch, from 1.")
+    place: str | None = Field(description='Such as "row 7", "line 7" or "request 7".')
 
 
 class ErrorBody(BaseModel, frozen=True):

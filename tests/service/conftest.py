@@ -1,6 +1,10 @@
+from contextlib import ExitStack
+
 import pytest
 from processes import eventually, running
+from rig import Rig
 
+from dartide_core.pipelines import Generator
 from dartide_core.spec import read_manifest
 
 
@@ -25,3 +29,21 @@ def client(served):
     with served.client() as client:
         eventually(lambda: client.get("/readyz").is_success)
         yield client
+
+
+@pytest.fixture(scope="package")
+def loaded(tiny_model):
+    return Generator(tiny_model)
+
+
+@pytest.fixture
+def rig(tiny_model, loaded, tmp_path):
+    with ExitStack() as stack:
+        yield Rig(stack, tmp_path, tiny_model, loaded)
+
+
+@pytest.fixture
+def service(rig):
+    """With an API, and no worker yet."""
+    rig.api()
+    return rig

@@ -1,12 +1,13 @@
-"""`dartide worker` on a model that raises, dies or stalls on certain seeds."""
+"""`dartide worker` on a model that dies, hangs or stalls on certain seeds."""
 
+import ctypes
 import os
 import signal
 import sys
 import time
 from pathlib import Path
 
-RAISES, KILLS, STALLS = 1001, 2001, 3001
+HANGS, KILLS, STALLS = 1001, 2001, 3001
 
 
 def main():
@@ -14,21 +15,21 @@ def main():
     from dartide_core.pipelines import Generator
     from dartide_worker import worker
 
-    real = Generator.generate
+    real = Generator.stream
 
-    def generate(self, recipes):
+    def stream(self, recipes):
         seeds = [recipe.seed for recipe in recipes]
         print("batch", *seeds, flush=True)
-        if RAISES in seeds:
-            raise RuntimeError("a fault in the model")
         if KILLS in seeds:
             os.kill(os.getpid(), signal.SIGKILL)
+        if HANGS in seeds:
+            ctypes.PyDLL(None).sleep(600)  # It keeps the GIL, so no Python thread can step in.
         while STALLS in seeds and not Path("go-on").exists():
             time.sleep(0.02)
         return real(self, recipes)
 
-    Generator.generate = generate
-    worker.MAX_ATTEMPTS = 2  # Each attempt costs a start of torch.
+    Generator.stream = stream
+    worker.MAX_ATTEMPTS = 1  # Each attempt costs a start of torch.
     return cli.main(["worker"])
 
 

@@ -8,10 +8,11 @@ import psutil
 import pytest
 from glb_view import recipe_in, same_animal
 from PIL import Image
-from prometheus_client.parser import text_string_to_metric_families
+from rig import metrics, refusal
 
 import dartide
 from dartide.cli import main
+from dartide_core.spec.answers import Job
 
 WAIT = {"wait": 60}
 
@@ -20,13 +21,6 @@ def generate(client, **request):
     answer = client.post("/generate", params=WAIT, json=request)
     assert (answer.status_code, answer.json()["status"]) == (200, "succeeded")
     return answer.json()
-
-
-def refusal(answer):
-    error = answer.json()["error"]
-    assert set(error) == {"code", "message", "field"}
-    assert error["message"].isprintable()
-    return answer.status_code, error["code"], error["field"]
 
 
 def test_a_species_gives_a_glb_that_carries_its_recipe(client, species):
@@ -47,6 +41,7 @@ def test_a_job_is_accepted_at_once_and_read_in_pages(client, species):
     while pages[-1]["next"]:
         pages.append(client.get(pages[-1]["next"]).json())
 
+    assert Job.model_validate(job).model_dump(mode="json") == job
     assert job["progress"] == {"total": 19, "succeeded": 19, "failed": 0}
     seeds = [[asset["recipe"]["seed"] for asset in page["assets"]] for page in pages]
     assert seeds == [list(range(10, 17)), list(range(17, 24)), list(range(24, 29))]
@@ -121,17 +116,49 @@ def test_requests_at_the_same_time_each_get_their_own_animal(client, species):
     assert [recipe_in(glb)["seed"] for glb in files] == list(range(24))
 
 
-def test_metrics_count_animals(client, species):
-    def metrics():
-        families = text_string_to_metric_families(client.get("/metrics").text)
-        return {sample.name: sample.value for family in families for sample in family.samples}
+def test_an_edit_changes_what_it_names_and_keeps_the_earlier_animal(client, manifest):
+    species, other = manifest.species[:2]
+    (first,) = generate(client, species=species, height=2)["assets"]
+    changes = {"texture": {"species": other, "seed": 5}, "height": None}
 
-    before = metrics()
+    for source in ({"asset": first["id"]}, {"recipe": first["recipe"]}):
+        (asset,) = client.post("/edit", params=WAIT, json=source | changes).json()["assets"]
+
+        recipe = recipe_in(client.get(asset["files"]["glb"]).content)
+        assert {k for k in recipe if recipe[k] != first["recipe"][k]} == {"texture", "height"}
+        assert (recipe["texture"]["species"], recipe["texture"]["seed"]) == (other, 5)
+    assert client.get(first["files"]["glb"]).is_success
+
+
+def test_an_edit_that_cannot_be_made_says_what_to_do(client, species):
+    job = generate(client, species=species)
+    (asset,) = job["assets"]
+
+    def edit(**body):
+        answer = client.post("/edit", json=body)
+        return *refusal(answer), answer.json()["error"]["message"]
+
+    assert edit(seed=1)[::2] == (422, "asset")
+    assert edit(asset=7)[::2] == (422, "asset")
+    assert edit(asset=asset["id"], steps=0)[::2] == (422, "steps")
+    assert "unknown direction" in edit(asset=asset["id"], edits={"wingspan": 1})[3]
+    assert "has not made that animal" in edit(asset=f"{job['id']}-1")[3]
+    assert 'drop "model"' in edit(recipe=asset["recipe"] | {"model": "another"})[3]
+    client.delete(f"/jobs/{job['id']}")
+    status, _, _, message = edit(asset=asset["id"])
+    assert (status, "expired" in message, 'send its "recipe"' in message) == (404, True, True)
+
+
+def test_metrics_count_animals_batches_and_time(client, species):
+    before = metrics(client)
     generate(client, species=species, count=3)
-    after = metrics()
+    after = metrics(client)
 
-    assert after["dartide_animals_total"] - before["dartide_animals_total"] == 3
-    assert (after["dartide_workers"], after["dartide_parts_waiting"]) == (1, 0)
+    grown = {name: after[name] - before[name] for name in after}
+    assert (grown["animals_total"], grown["batch_size_sum"], grown["batch_size_count"]) == (3, 3, 1)
+    assert [grown[f"batch_size_bucket:{top}"] for top in (2, 4, "+Inf")] == [0, 1, 1]
+    assert all(grown[f"stage_seconds_total:{s}"] > 0 for s in ("generate", "export", "store"))
+    assert (after["workers"], after["queue_animals"], after["queue_age_seconds"]) == (1, 0, 0)
 
 
 def test_the_model_is_described(client, manifest):
@@ -139,6 +166,9 @@ def test_the_model_is_described(client, manifest):
 
     assert (model["id"], model["licence"]) == (manifest.id, manifest.licence)
     assert (model["texture_sizes"], model["esrgan"]) == ([64], None)
+    assert model["directions"] == [each.model_dump(mode="json") for each in manifest.directions]
+    assert len(model["components"]) == len(manifest.components)
+    assert model["limits"]["requests_per_minute"] is None
     assert model["species"] == list(manifest.species)
     assert model["variants"] == {name: list(each) for name, each in manifest.variants.items()}
 
@@ -150,7 +180,13 @@ def test_the_docs_describe_the_request_and_every_reference_resolves(client):
     assert set(re.findall(r"#/components/schemas/([\w-]+)", document.text)) <= set(schemas)
     assert schemas["Request"]["required"] == ["species"]
     assert schemas["Request"]["properties"]["count"]["maximum"] == 10_000
-    assert client.get("/", follow_redirects=True).url.path == "/docs"
+
+
+def test_the_docs_page_loads_only_the_servers_own_files(client):
+    links = re.findall(r'(?:src|href)="([^"]+)"', client.get("/docs").text)
+
+    assert len(links) == 3
+    assert all(link.startswith("/docs/") and client.get(link).is_success for link in links)
 
 
 def test_json_is_read_whatever_type_curl_states(client, species):
@@ -232,6 +268,10 @@ def test_the_servers_own_page_can(client):
     headers = {"host": "localhost:8000", "origin": "http://localhost:8000"}
 
     assert client.get("/healthz", headers=headers).json() == {"status": "ok"}
+
+
+def test_no_page_may_frame_the_servers_own(client):
+    assert client.get("/").headers["x-frame-options"] == "DENY"
 
 
 def test_only_the_api_listens_and_only_the_worker_loads_torch(client, served, species):

@@ -1,16 +1,21 @@
 """Starting and stopping `dartide serve`."""
 
 import os
+import re
+import shutil
 import signal
 import socket
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
 from processes import PATIENCE, eventually, is_gone, running
+from redis import Redis
 
 from dartide.embedded_redis import embedded_redis
+from dartide_common.settings import Settings, read_settings
 from dartide_core.spec import DartideError
 
 
@@ -73,13 +78,22 @@ def test_jobs_and_files_survive_the_death_of_everything(serve, species):
         assert (resumed["status"], len(resumed["assets"])) == ("succeeded", 20)
 
 
-def test_a_killed_worker_is_replaced(serve, species):
+def test_serve_replaces_a_dead_redis_and_a_dead_or_frozen_worker(serve, species):
     with serve() as command, command.client() as client:
-        child(command, "dartide worker").kill()
 
-        job = client.post("/generate?wait=60", json={"species": species}).json()
+        def survives(word, harm):
+            eventually(lambda: client.get("/readyz").is_success)
+            job = client.post("/generate", json={"species": species, "count": 40}).json()["id"]
+            harm(victim := child(command, word))
+            eventually(lambda: is_gone(victim))
+            eventually(lambda: client.get("/readyz").is_success)
+            return client.get(f"/jobs/{job}?wait=60").json()["progress"]["succeeded"] == 40
 
-        assert job["status"] == "succeeded"
+        assert survives("redis-server", psutil.Process.kill)
+        assert survives("dartide worker", psutil.Process.kill)
+        assert survives("redis-server", psutil.Process.terminate)
+        assert survives("dartide worker", psutil.Process.suspend)
+        assert "Traceback" not in command.log
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux ends a killed parent's children")
@@ -94,16 +108,17 @@ def test_killing_serve_ends_its_children(serve):
         eventually(lambda: all(map(is_gone, children)))
 
 
-def test_serve_stops_and_says_so_when_redis_dies(serve):
-    with serve() as command:
-        command.logged("Listening")
-        worker = child(command, "dartide worker")
+def test_a_redis_that_outlived_its_server_is_ended_before_another_starts(tmp_path):
+    with embedded_redis(tmp_path / "data") as first:
+        Redis.from_url(first.url).set("kept", "yes")
+        shutil.copytree(tmp_path / "data", tmp_path / "copy")
+        with embedded_redis(tmp_path / "copy"):
+            assert first.process.poll() is None
+        (tmp_path / "data" / "lock").unlink()  # as free as a dead server's
 
-        child(command, "redis-server").kill()
-
-        assert command.process.wait(PATIENCE) == 1
-        assert "dartide: Redis stopped" in command.log
-        assert is_gone(worker)
+        with embedded_redis(tmp_path / "data") as second:
+            assert first.process.wait(PATIENCE) == 0
+            assert Redis.from_url(second.url).get("kept") == b"yes"
 
 
 def test_a_busy_port_is_named(serve):
@@ -125,6 +140,7 @@ def test_two_servers_cannot_share_a_data_folder(serve, tmp_path):
         ({"batch_size": 0}, "DARTIDE_BATCH_SIZE: should be greater than or equal to 1"),
         ({"redis_url": "unix://:secret@/no/such/socket"}, "cannot use the Redis at DARTIDE_REDIS"),
         ({"redis_url": "secret"}, "cannot use the Redis at DARTIDE_REDIS_URL"),
+        ({"host": "0.0.0.0"}, "could use this server; set DARTIDE_API_KEYS"),
     ],
 )
 def test_a_bad_setting_gives_one_line_and_creates_nothing(serve, tmp_path, settings, message):
@@ -133,6 +149,35 @@ def test_a_bad_setting_gives_one_line_and_creates_nothing(serve, tmp_path, setti
     assert message in line
     assert "secret" not in line
     assert not (tmp_path / "dartide-data").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [
+        ("API_KEYS", "short-secret", "16 or more"),
+        ("API_KEYS", "a:secret-secret-secret, b:secret-secret-secret", "each key once"),
+        ("WEBHOOK_HOSTS", "https://hooks.example", "HOST or HOST:PORT"),
+        ("WEBHOOK_HOSTS", "hooks.example", "needs DARTIDE_WEBHOOK_SECRET"),
+        ("WEBHOOK_SECRET", "secret", "base64"),
+        ("S3_URL", "bucket", "s3://"),
+        ("RETENTION_SECONDS", "0", "greater than or equal to 1"),
+    ],
+)
+def test_a_bad_variable_is_named_without_its_value(monkeypatch, name, value, message):
+    monkeypatch.setenv(f"DARTIDE_{name}", value)
+
+    with pytest.raises(DartideError, match=f"DARTIDE_{name}.*{message}") as raised:
+        read_settings()
+
+    assert "secret" not in str(raised.value)
+
+
+def test_the_docs_list_every_setting():
+    page = (Path(__file__).parents[2] / "docs" / "service.md").read_text()
+
+    listed = re.findall(r"(?m)^\| `DARTIDE_(\w+)`", page)
+
+    assert sorted(listed) == sorted(map(str.upper, Settings.model_fields))
 
 
 def test_the_api_alone_asks_for_a_redis(tiny_model, tmp_path):

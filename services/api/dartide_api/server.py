@@ -1,38 +1,49 @@
-"""Running the application on the loopback address."""
+"""Running the application."""
 
 import logging
-import os
 import socket
+import sys
 
 import uvicorn
 
-from dartide_api.app import App
+from dartide_api.app import create_app
 from dartide_api.backend import Backend
+from dartide_api.guard import LOOPBACK
 from dartide_api.watcher import Watcher
 from dartide_common.connection import connect
+from dartide_common.logs import start_logging
 from dartide_common.queue import Queue
 from dartide_common.settings import Settings
-from dartide_common.store import Store
+from dartide_common.store import open_store
 from dartide_core.spec import CoatSizes, DartideError, Manifest, read_manifest
 
-HOST = "127.0.0.1"  # There are no keys, so no other address is offered.
+_DRAIN_SECONDS = 10  # for downloads under way
 
 log = logging.getLogger(__name__)
 
 
 def run(settings: Settings) -> None:
     """Serve until SIGINT or SIGTERM."""
+    start_logging(settings)
     manifest = read_manifest(settings.model)
-    with listen(settings.port) as listener:
+    with listen(settings) as listener:
         Server(settings, manifest).run([listener])
 
 
-def listen(port: int) -> socket.socket:
+def listen(settings: Settings) -> socket.socket:
+    host, port = settings.host.strip("[]"), settings.port
+    if not (settings.api_keys or LOOPBACK.fullmatch(host)):
+        raise DartideError(
+            f"anyone who can reach {host} could use this server; set DARTIDE_API_KEYS, "
+            "or listen on 127.0.0.1"
+        )
     try:
-        listener = socket.create_server((HOST, port))
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
-        reason = os.strerror(error.errno or 0)
-        raise DartideError(f"cannot listen on port {port}: {reason}; try another --port") from None
+        reason = str(error.strerror).partition(" (")[0]
+        advice = "try another --port or --host"
+        raise DartideError(f"cannot listen on port {port} of {host}: {reason}; {advice}") from None
     # asyncio leaves this unset on a socket it is handed, which delays each answer by 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
@@ -40,19 +51,27 @@ def listen(port: int) -> socket.socket:
 
 class Server(uvicorn.Server):
     def __init__(self, settings: Settings, manifest: Manifest) -> None:
-        queue = Queue(connect(settings, retries=2), manifest.id)
+        self.queue = Queue(connect(settings, retries=2), manifest.id)
         self._watcher = Watcher(str(settings.redis_url))
-        sizes = CoatSizes.read(settings.model, settings.esrgan)
-        app = App(Backend(manifest, sizes, queue, Store(settings.data), self._watcher))
+        sizes, store = CoatSizes.read(settings.model, settings.esrgan), open_store(settings)
+        app = create_app(Backend(settings, manifest, sizes, self.queue, store, self._watcher))
         config = uvicorn.Config(
-            app, log_config=None, log_level="warning", ws="none", timeout_graceful_shutdown=2
+            app,
+            log_config=None,
+            log_level="warning",
+            ws="none",
+            timeout_graceful_shutdown=_DRAIN_SECONDS,
         )
         super().__init__(config)
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        # An answer needs the GIL many times, and a thread that checks a batch holds it this long.
+        sys.setswitchinterval(0.0005)
         await super().startup(sockets)
         for listener in sockets or []:
-            log.info("Listening on http://%s:%d (see /docs)", *listener.getsockname())
+            host, port, *_ = listener.getsockname()
+            address = f"[{host}]" if ":" in host else host
+            log.info("Listening on http://%s:%d (the API is at /docs)", address, port)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._watcher.close()

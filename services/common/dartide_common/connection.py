@@ -1,5 +1,7 @@
 """Connecting to Redis."""
 
+import socket
+
 from redis import Redis, RedisError
 from redis.backoff import ExponentialBackoff
 from redis.retry import Retry
@@ -19,3 +21,13 @@ def connect(settings: Settings, retries: int) -> Redis:
         raise DartideError(f"cannot use the Redis at DARTIDE_REDIS_URL: {error}") from None
     retry = Retry(ExponentialBackoff(cap=1, base=0.05), retries)
     return Redis.from_url(settings.redis_url, retry=retry)
+
+
+def now(redis: Redis) -> float:
+    """The one clock that every process follows."""
+    seconds, microseconds = redis.time()
+    return seconds + microseconds / 1e6
+
+
+def worker_name(pid: int) -> str:
+    return f"{socket.gethostname()}:{pid}"

@@ -1,20 +1,21 @@
 """Job records. A job is a list of animals, each of which ends as an asset or a failure."""
 
+import re
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from typing import Literal, cast
+from typing import cast
+from urllib.parse import quote
 
 from pydantic import BaseModel
 from redis import Redis
-from redis.client import Pipeline
+from rq.utils import as_text
 
-from dartide_common import keys
-from dartide_core.spec import Measures, Output, Recipe
+from dartide_common import keys, scripts
+from dartide_core.spec import Measures, Output, Recipe, answers
 
-ID_PATTERN = r"[0-9a-f]{32}"
-
-Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+_ID = re.compile(r"[0-9a-f]{32}")
+_CHUNK = 200  # assets read at a time
 
 
 class Slot(BaseModel, frozen=True):
@@ -22,106 +23,125 @@ class Slot(BaseModel, frozen=True):
 
     job_id: str
     index: int
+    name: str
+    label: str | None
     recipe: Recipe
 
-    @property
-    def id(self) -> str:
-        return f"{self.job_id}-{self.index}"
+    def asset(self, measures: Measures) -> answers.Asset:
+        folder, outputs = f"/files/{self.job_id}/{self.index}", self.recipe.outputs()
+        files = {o.key: f"{folder}/{quote(download_name(self.name, o))}" for o in outputs}
+        fields = dict(self) | dict(measures)
+        return answers.Asset(id=f"{self.job_id}-{self.index}", files=files, **fields)
 
-    def file_name(self, output: Output) -> str:
-        name = self.recipe.name
-        return f"{output.stem(name)}.zip" if output.format == "obj" else output.file_name(name)
-
-    def store_key(self, output: Output) -> str:
-        return f"{self.job_id}/{self.index}-{self.file_name(output)}"
-
-
-class Asset(Slot, frozen=True):
-    """A finished animal, whose files are all in the store."""
-
-    measures: Measures
-
-
-class Failure(Slot, frozen=True):
-    """An animal that could not be made."""
-
-    message: str
-
-
-Outcome = Asset | Failure
+    def failure(self, message: str) -> answers.Failure:
+        return answers.Failure(message=message, **dict(self))
 
 
 class Job(BaseModel, frozen=True):
     """The status is derived from the outcomes, so no crash can leave the two at odds."""
 
     id: str
+    owner: str
     model: str
-    created_at: datetime
     total: int
+    created_at: float
+    ended_at: float | None = None
     started: bool = False
     succeeded: int = 0
     failed: int = 0
+    fingerprint: str | None = None  # of the HTTP request, if it had an idempotency key
+    webhook_url: str | None = None
+    webhook: answers.WebhookStatus | None = None
+    webhook_attempts: int = 0
 
     @property
     def ended(self) -> bool:
-        return self.succeeded + self.failed >= self.total
+        return self.ended_at is not None
 
     @property
-    def status(self) -> Status:
-        if self.ended:
-            return "failed" if self.failed else "succeeded"
-        return "running" if self.started else "queued"
+    def status(self) -> answers.Status:
+        if not self.ended:
+            return "running" if self.started else "queued"
+        if self.succeeded + self.failed < self.total:
+            return "cancelled"
+        return "failed" if self.failed else "succeeded"
+
+    def summary(self) -> answers.JobSummary:
+        return answers.JobSummary(
+            id=self.id,
+            status=self.status,
+            model=self.model,
+            created_at=datetime.fromtimestamp(self.created_at, UTC),
+            ended_at=datetime.fromtimestamp(self.ended_at, UTC) if self.ended_at else None,
+            progress=answers.Progress.model_validate(self, from_attributes=True),
+            webhook=self.webhook,
+        )
 
 
-def create(transaction: Pipeline, model_id: str, total: int) -> Job:
-    job = Job(id=secrets.token_hex(16), model=model_id, created_at=datetime.now(UTC), total=total)
-    transaction.hset(
-        keys.job(job.id),
-        mapping={"model": model_id, "created_at": job.created_at.isoformat(), "total": total},
-    )
-    return job
+def new_id(now: float) -> str:
+    """Ids sort by age, which is the order that Redis gives to jobs of equal turn."""
+    return f"{int(now * 1e6):014x}{secrets.token_hex(9)}"
 
 
-def mark_started(transaction: Pipeline, job_id: str) -> None:
-    transaction.hset(keys.job(job_id), "started", "1")
+def download_name(name: str, output: Output) -> str:
+    return f"{output.stem(name)}.zip" if output.format == "obj" else output.file_name(name)
 
 
-def record(transaction: Pipeline, outcomes: Iterable[Outcome]) -> None:
-    """An animal may be delivered twice. The later outcome then replaces the earlier."""
-    advanced = set()
-    for outcome in outcomes:
-        assets, failures = keys.assets(outcome.job_id), keys.failures(outcome.job_id)
-        for key in (assets, failures):
-            transaction.zremrangebyscore(key, outcome.index, outcome.index)
-        key = assets if isinstance(outcome, Asset) else failures
-        transaction.zadd(key, {outcome.model_dump_json(): outcome.index})
-        advanced.add(outcome.job_id)
-    for job_id in advanced:
-        transaction.publish(keys.PROGRESS, job_id)
+def stored_name(index: int, output: Output) -> str:
+    """No text of a user's reaches the store."""
+    return download_name(str(index), output)
 
 
 def find(redis: Redis, job_id: str) -> Job | None:
+    return next(iter(_find_all(redis, [job_id])), None) if _ID.fullmatch(job_id) else None
+
+
+def newest(redis: Redis, owner: str, offset: int, limit: int) -> tuple[list[Job], int]:
+    """One page of an owner's jobs, and how many there are."""
+    ids = cast(list[bytes], redis.zrevrange(keys.jobs_of(owner), offset, offset + limit - 1))
+    return _find_all(redis, list(map(as_text, ids))), redis.zcard(keys.jobs_of(owner))
+
+
+def _find_all(redis: Redis, ids: Sequence[str]) -> list[Job]:
     transaction = redis.pipeline()
-    transaction.hgetall(keys.job(job_id))
-    transaction.zcard(keys.assets(job_id))
-    transaction.zcard(keys.failures(job_id))
-    record, succeeded, failed = transaction.execute()
-    if not record:
-        return None
-    fields = {name.decode(): value.decode() for name, value in record.items()}
-    return Job(id=job_id, succeeded=succeeded, failed=failed, **fields)
+    for job_id in ids:
+        transaction.hgetall(keys.job(job_id))
+        transaction.zcard(keys.assets(job_id))
+        transaction.zcard(keys.failures(job_id))
+    replies = iter(transaction.execute())
+    return [
+        Job.model_validate(
+            {name.decode(): value.decode() for name, value in record.items()}
+            | {"id": job_id, "succeeded": succeeded, "failed": failed}
+        )
+        for job_id, record, succeeded, failed in zip(ids, replies, replies, replies, strict=False)
+        if record
+    ]
 
 
-def assets(redis: Redis, job_id: str, offset: int, limit: int) -> list[Asset]:
-    """The finished ones among animals `offset` to `offset + limit - 1`."""
-    rows = _page(redis, keys.assets(job_id), offset, limit)
-    return [Asset.model_validate_json(row) for row in rows]
-
-
-def failures(redis: Redis, job_id: str, offset: int, limit: int) -> list[Failure]:
-    rows = _page(redis, keys.failures(job_id), offset, limit)
-    return [Failure.model_validate_json(row) for row in rows]
-
-
-def _page(redis: Redis, key: str, offset: int, limit: int) -> list[bytes]:
+def rows(redis: Redis, key: str, offset: int, limit: int) -> list[bytes]:
+    """The JSON of the assets or failures among animals `offset` to `offset + limit - 1`."""
     return cast(list[bytes], redis.zrangebyscore(key, offset, offset + limit - 1))
+
+
+def assets(redis: Redis, job: Job, offset: int, limit: int) -> Iterator[answers.Asset]:
+    """The finished ones among those animals, with few in memory at a time."""
+    end = min(offset + limit, job.total)
+    for first in range(offset, end, _CHUNK):
+        chunk = rows(redis, keys.assets(job.id), first, min(_CHUNK, end - first))
+        yield from map(answers.Asset.model_validate_json, chunk)
+
+
+def cancel(redis: Redis, job_id: str) -> None:
+    """End a job with the animals that it has. Those being made are dropped."""
+    scripts.run(redis, scripts.CANCEL, job_id)
+
+
+def delete(redis: Redis, job_id: str, sweep_seconds: float) -> None:
+    """Forget a job. Its id comes due in the trash after that long, for any files left."""
+    scripts.run(redis, scripts.DELETE, job_id, sweep_seconds)
+
+
+def claim(redis: Redis, key: str, count: int, seconds: float) -> list[str]:
+    """Jobs that are due in the trash or for a webhook. They come due again unless removed."""
+    return list(map(as_text, scripts.run(redis, scripts.CLAIM, key, count, seconds)))

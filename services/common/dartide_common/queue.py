@@ -1,141 +1,155 @@
-"""One model's RQ queue. Each RQ job is a part: a few animals of one of our jobs.
+"""One model's waiting work. Each of our jobs is an RQ queue, whose RQ jobs are its parts.
 
-RQ moves a part atomically from the queue to its intermediate list. Here it stays on that list
-until its outcomes are recorded, under a lease that its worker keeps renewing. So a part is always
-on one list or the other, whenever a process dies. Deadlines follow Redis's clock alone.
+Quick jobs are served first, in order. Larger ones take turns, so none waits for another to end.
 """
 
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple, cast
 
 import rq
 from redis import Redis
+from redis.client import Pipeline
 from rq.serializers import JSONSerializer
 from rq.utils import as_text
 
-from dartide_common import jobs, keys
-from dartide_core.spec import Recipe
+from dartide_common import jobs, keys, scripts
+from dartide_common.connection import now
+from dartide_common.scripts import PART_SIZE
+from dartide_core.spec import answers
+from dartide_core.spec.batch import Batch
 
-PART_SIZE = 8
+QUICK_JOB = 32  # animals
 
-# KEYS: queue, intermediate list, leases. ARGV: now, deadline. A part without a lease has just
-# been taken, perhaps by a worker that died at once, so it gets one that nobody may renew.
-_RECOVER = """
-local recovered = 0
-for _, id in ipairs(redis.call('LRANGE', KEYS[2], 0, -1)) do
-  redis.call('ZADD', KEYS[3], 'NX', ARGV[2], id)
-  if tonumber(redis.call('ZSCORE', KEYS[3], id)) < tonumber(ARGV[1]) then
-    redis.call('ZREM', KEYS[3], id)
-    redis.call('LREM', KEYS[2], 1, id)
-    redis.call('LPUSH', KEYS[1], id)
-    recovered = recovered + 1
-  end
-end
-return recovered
-"""
+
+class Idempotency(NamedTuple):
+    key: str  # a digest of the caller's key,
+    fingerprint: str  # and one of what was asked
+
+
+class Outcome(NamedTuple):
+    job_id: str
+    answer: answers.Asset | answers.Failure
+    counter: str = "animals"  # or "failures:" and the reason
 
 
 @dataclass(frozen=True)
 class Part:
     id: str
-    job_id: str
-    first: int  # the index in the job of the first recipe
-    recipes: tuple[Recipe, ...]
-
-    @classmethod
-    def of(cls, rq_job: rq.job.Job) -> "Part":
-        job_id, first, recipes = rq_job.args
-        return cls(rq_job.id, job_id, first, tuple(map(Recipe.model_validate, recipes)))
+    slots: tuple[jobs.Slot, ...]
+    dropped: bool  # A worker has died holding it.
 
 
 class Queue:
     def __init__(self, redis: Redis, model_id: str) -> None:
         self.redis = redis
         self.model_id = model_id
-        self.rq = rq.Queue(keys.queue_name(model_id), redis, serializer=JSONSerializer)
-        self._taken = self.rq.intermediate_queue_key
-        self._leases = keys.leases(model_id)
-        self._attempts = keys.attempts(model_id)
-        self._workers = keys.workers(model_id)
 
-    def submit(self, recipes: Sequence[Recipe]) -> jobs.Job:
-        """Create a job and queue all of it, or nothing."""
-        transaction = self.redis.pipeline()
-        job = jobs.create(transaction, self.model_id, len(recipes))
-        plain = [recipe.model_dump(mode="json") for recipe in recipes]
-        parts = [
+    def submit(
+        self, batch: Batch, owner: str, webhook: str | None = None, once: Idempotency | None = None
+    ) -> jobs.Job:
+        """Create a job and queue all of it, or nothing. A used key returns its earlier job."""
+        accepted = now(self.redis)
+        job = jobs.Job(
+            id=jobs.new_id(accepted),
+            owner=owner,
+            model=self.model_id,
+            total=len(batch),
+            created_at=accepted,
+            fingerprint=once.fingerprint if once else None,
+            webhook_url=webhook,
+            webhook="pending" if webhook else None,
+        )
+        used = [keys.idempotency(owner, once.key)] if once else []
+
+        def attempt(transaction: Pipeline) -> jobs.Job:
+            # This runs again if the connection broke, perhaps after the job had been written.
+            if found := self.earlier(owner, once) or jobs.find(self.redis, job.id):
+                return found
+            transaction.multi()
+            self._write(transaction, job, batch)
+            for key in used:
+                transaction.set(key, job.id)
+                transaction.hset(keys.job(job.id), "idempotency", key)
+            return job
+
+        watched = keys.job(job.id), *used
+        return cast(jobs.Job, self.redis.transaction(attempt, *watched, value_from_callable=True))
+
+    def earlier(self, owner: str, once: Idempotency | None) -> jobs.Job | None:
+        job_id = self.redis.get(keys.idempotency(owner, once.key)) if once else None
+        return jobs.find(self.redis, as_text(job_id)) if job_id else None
+
+    def _write(self, transaction: Pipeline, job: jobs.Job, batch: Batch) -> None:
+        queue = rq.Queue(keys.queue_name(job.id), self.redis, serializer=JSONSerializer)
+        orders = iter(batch)
+        for first in range(0, job.total, PART_SIZE):
+            slots = [
+                jobs.Slot(job_id=job.id, index=index, **order._asdict()).model_dump(mode="json")
+                for index, order in enumerate(islice(orders, PART_SIZE), first)
+            ]
             # RQ wants a function's name. Our worker never imports or calls it.
-            rq.Queue.prepare_data(
-                "dartide_worker.part",
-                args=(job.id, first, plain[first : first + PART_SIZE]),
-                job_id=f"{job.id}-{first}",
-                description="animals",
+            part = queue.prepare_data(
+                "dartide_worker.part", args=slots, job_id=f"{job.id}-{first}", description="animals"
             )
-            for first in range(0, len(plain), PART_SIZE)
+            queue.enqueue_many([part], pipeline=transaction)
+        turn = scripts.QUICK if job.total <= QUICK_JOB else scripts.NEW
+        record = job.model_dump(exclude_defaults=True, exclude={"id"}) | {"turn": turn}
+        transaction.hset(keys.job(job.id), mapping=record)  # type: ignore[arg-type]
+        transaction.zadd(keys.jobs_of(job.owner), {job.id: job.created_at})
+        transaction.zadd(keys.unfinished(self.model_id), {job.id: job.created_at})
+        transaction.hincrby(keys.backlog(self.model_id), job.owner, job.total)
+        transaction.zadd(keys.turns(self.model_id), {job.id: turn})
+        transaction.lpush(keys.bell(self.model_id), 1)
+        transaction.ltrim(keys.bell(self.model_id), 0, 0)
+
+    def take(self, animals: int, lease_seconds: float) -> list[Part]:
+        """The next parts, up to that many animals but at least one part, without waiting."""
+        taken = scripts.run(self.redis, scripts.TAKE, self.model_id, animals, lease_seconds)
+        found = rq.job.Job.fetch_many(list(map(as_text, taken[::2])), self.redis, JSONSerializer)
+        return [
+            Part(part.id, tuple(map(jobs.Slot.model_validate, part.args)), bool(dropped))
+            for part, dropped in zip(found, taken[1::2], strict=True)
+            if part is not None  # A worker whose lease ran out has just finished it.
         ]
-        self.rq.enqueue_many(parts, pipeline=transaction)
-        transaction.execute()
-        return job
 
-    def take(self) -> Part | None:
-        """The next part, without waiting."""
-        taken = rq.Queue.dequeue_any([self.rq], None, self.redis, serializer=JSONSerializer)
-        return Part.of(taken[0]) if taken else None
+    def wait(self, seconds: float) -> None:
+        """Until a job arrives, or at most that long."""
+        self.redis.blpop([keys.bell(self.model_id)], seconds)
 
-    def attempts(self, parts: Sequence[Part]) -> list[int]:
-        """How often each part has been begun and not finished."""
-        return [int(n or 0) for n in self.redis.hmget(self._attempts, [p.id for p in parts])]
-
-    def begin(self, parts: Iterable[Part]) -> None:
-        transaction = self.redis.pipeline()
-        for part in parts:
-            transaction.hincrby(self._attempts, part.id)
-            jobs.mark_started(transaction, part.job_id)
-        transaction.execute()
+    def attempt(self, slot: jobs.Slot) -> int:
+        """Count an attempt to make one animal alone. 0 means that it is no longer wanted."""
+        return scripts.run(self.redis, scripts.ATTEMPT, slot.job_id, slot.index)
 
     def finish(
-        self, parts: Iterable[Part], outcomes: Iterable[jobs.Outcome], counts: dict[str, float]
-    ) -> None:
-        """Record the outcomes and forget the parts, in one step that is safe to repeat."""
-        transaction = self.redis.pipeline()
-        jobs.record(transaction, outcomes)
-        for part in parts:
-            transaction.lrem(self._taken, 0, part.id)
-            transaction.lrem(self.rq.key, 0, part.id)  # It is back there if our lease ran out.
-            transaction.zrem(self._leases, part.id)
-            transaction.hdel(self._attempts, part.id)
-            transaction.delete(rq.job.Job.key_for(part.id))
-        for name, amount in counts.items():
-            transaction.hincrbyfloat(keys.COUNTERS, name, amount)
-        transaction.execute()
+        self, outcomes: Iterable[Outcome], parts: Iterable[Part], counts: Mapping[str, float]
+    ) -> list[str]:
+        """Record the outcomes and forget the parts. Returns the jobs that have been deleted."""
+        rows = [(o.job_id, o.answer.index, o.counter, o.answer.model_dump_json()) for o in outcomes]
+        arguments = map(json.dumps, (rows, [part.id for part in parts], counts))
+        deleted = scripts.run(self.redis, scripts.FINISH, self.model_id, *arguments)
+        return list(map(as_text, deleted))
 
-    def renew(self, worker: str, parts: Iterable[Part], seconds: float) -> int:
-        """Extend a worker's leases, then requeue the parts whose leases ran out and count them."""
-        now = self._now()
-        deadline = now + seconds
-        transaction = self.redis.pipeline()
-        transaction.zadd(self._workers, {worker: deadline})
-        transaction.zremrangebyscore(self._workers, 0, now)
-        for part in parts:
-            transaction.zadd(self._leases, {part.id: deadline}, xx=True)
-        transaction.eval(_RECOVER, 3, self.rq.key, self._taken, self._leases, now, deadline)
-        return transaction.execute()[-1]
+    def renew(self, worker: str, parts: Sequence[Part], seconds: float) -> list[str]:
+        """Extend a worker's leases, then requeue the parts whose leases ran out and name them."""
+        held = (part.id for part in parts)
+        recovered = scripts.run(self.redis, scripts.RENEW, self.model_id, worker, seconds, *held)
+        return list(map(as_text, recovered))
 
     def leave(self, worker: str) -> None:
-        self.redis.zrem(self._workers, worker)
+        self.redis.zrem(keys.workers(self.model_id), worker)
 
-    def workers(self) -> int:
-        """How many have the model loaded and are alive."""
-        return self.redis.zcount(self._workers, self._now(), "+inf")
+    def workers(self) -> list[str]:
+        """Those that have the model loaded and are alive."""
+        alive = self.redis.zrangebyscore(keys.workers(self.model_id), now(self.redis), "+inf")
+        return list(map(as_text, cast(list[bytes], alive)))
 
-    def depth(self) -> tuple[int, int]:
-        """How many parts are waiting, and how many are taken."""
-        return self.redis.llen(self.rq.key), self.redis.llen(self._taken)
+    def backlog(self, owner: str) -> int:
+        """How many of an owner's animals are still to be made."""
+        return int(self.redis.hget(keys.backlog(self.model_id), owner) or 0)
 
     def counters(self) -> dict[str, float]:
-        totals = self.redis.hgetall(keys.COUNTERS)
+        totals = self.redis.hgetall(keys.counters(self.model_id))
         return {as_text(name): float(total) for name, total in totals.items()}
-
-    def _now(self) -> float:
-        seconds, microseconds = self.redis.time()
-        return seconds + microseconds / 1e6

@@ -1,53 +1,118 @@
-"""Making one batch of animals, so that a bad one fails alone."""
+"""Making one batch of animals, so that a bad one fails alone and a large one still fits."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 
-from dartide_common.jobs import Asset, Failure, Outcome, Slot
-from dartide_common.queue import Part
-from dartide_common.store import Store
+import torch
+
+from dartide_common.jobs import Slot, stored_name
+from dartide_common.logs import about
+from dartide_common.queue import Outcome
+from dartide_core.mesh.obj import zipped
 from dartide_core.pipelines.animal import Animal
-from dartide_core.spec import DartideError, Recipe
+from dartide_core.spec import BrokenAnimal, DartideError, Output, Recipe
 
-Generate = Callable[[Sequence[Recipe]], list[Animal]]
+Stream = Callable[[Iterable[Recipe]], Iterable[Animal]]
+Put = Callable[[str, str, bytes], object]  # a job's id, a file's name and its content
+
+_WRITERS = 8  # Each mostly waits, for a disk or a network.
+_CALM_BATCHES = 100  # After this many, a halved size doubles again: the shortage may have passed.
 
 log = logging.getLogger(__name__)
 
 
-def planned(parts: Iterable[Part]) -> list[Slot]:
-    return [
-        Slot(job_id=part.job_id, index=index, recipe=recipe)
-        for part in parts
-        for index, recipe in enumerate(part.recipes, part.first)
-    ]
+class Maker:
+    def __init__(self, stream: Stream, put: Put, size: int, advanced: Callable[[], None]) -> None:
+        self._stream, self._put, self._advanced = stream, put, advanced
+        self._writers = ThreadPoolExecutor(_WRITERS)
+        self._largest = self.size = size
+        self._calm = 0
+        self.counts: dict[str, float] = defaultdict(float)  # for the metrics
+
+    def make(self, slots: Sequence[Slot]) -> list[Outcome]:
+        """One outcome for each animal, with its files stored.
+
+        What is left of a batch that raises is halved, until the cause is alone.
+        """
+        outcomes: list[Outcome] = []
+        writes: list[Future[object]] = []
+        groups = deque([list(slots)])
+        while groups:
+            group, before = groups.popleft(), len(outcomes)
+            if len(group) > self.size:
+                groups.extendleft([group[self.size :], group[: self.size]])
+                continue
+            try:
+                outcomes += self._made(group, writes)  # Keeps those yielded before an error.
+            except Exception as error:
+                left = group[len(outcomes) - before :]
+                if _is_out_of_memory(error):
+                    self._shrink(len(group))
+                if len(group) == 1:
+                    outcomes.append(_failed(group[0], error))
+                else:
+                    half = len(left) // 2
+                    groups.extendleft(filter(None, [left[half:], left[:half]]))
+        with self._timed("store"):
+            for write in writes:
+                write.result()
+        return outcomes
+
+    def _made(self, slots: list[Slot], writes: list[Future[object]]) -> Iterator[Outcome]:
+        self.counts[f"batch_size:{len(slots)}"] += 1
+        self._advanced()
+        with self._timed("generate"):
+            animals = iter(self._stream([slot.recipe for slot in slots]))
+        for slot in slots:
+            with self._timed("generate"):
+                animal = next(animals)
+            with self._timed("export"):
+                files = {o: _file(animal, slot.name, o) for o in slot.recipe.outputs()}
+                for output, content in files.items():
+                    name = stored_name(slot.index, output)
+                    writes.append(self._writers.submit(self._put, slot.job_id, name, content))
+                asset = slot.asset(animal.measures)
+            self._advanced()
+            yield Outcome(slot.job_id, asset)
+        self._calm += 1
+        if self._calm % _CALM_BATCHES == 0:
+            self.size = min(2 * self.size, self._largest)
+
+    def _shrink(self, tried: int) -> None:
+        """An animal that does not fit alone was the cause, and others need not pay for it."""
+        self.size, self._calm = tried // 2 or self._largest, 0
+        self.counts["out_of_memory"] += 1
+        log.warning("Out of memory with %d animals; batches now hold %d", tried, self.size)
+
+    @contextmanager
+    def _timed(self, stage: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.counts[f"stage_seconds:{stage}"] += time.perf_counter() - start
 
 
-def make(slots: list[Slot], generate: Generate, store: Store) -> list[Outcome]:
-    """One outcome for each animal. A batch that raises is halved until the cause is alone."""
-    try:
-        animals = generate([slot.recipe for slot in slots])
-        return [_stored(*pair, store) for pair in zip(slots, animals, strict=True)]
-    except Exception as error:
-        if len(slots) == 1:
-            log.exception("job %s: animal %d failed", slots[0].job_id, slots[0].index)
-            return [failure(slots[0], _reason(error))]
-    half = len(slots) // 2
-    return make(slots[:half], generate, store) + make(slots[half:], generate, store)
+def _file(animal: Animal, name: str, output: Output) -> bytes:
+    """An OBJ names its material and image, so it must know what it is called."""
+    return zipped(animal.obj(name, output.level)) if output.format == "obj" else animal.file(output)
 
 
-def failure(slot: Slot, message: str) -> Failure:
-    return Failure(**dict(slot), message=message)
+def _is_out_of_memory(error: Exception) -> bool:
+    # On the CPU, torch raises a plain RuntimeError.
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or "CPUAllocator" in str(error)
 
 
-def _stored(slot: Slot, animal: Animal, store: Store) -> Asset:
-    for output in slot.recipe.outputs():
-        store.put(slot.store_key(output), animal.file(output))
-    return Asset(**dict(slot), measures=animal.measures)
-
-
-def _reason(error: Exception) -> str:
-    if isinstance(error, DartideError):
-        return str(error)
-    if isinstance(error, OSError):
-        return f"its files could not be stored: {error.strerror}"
-    return f"the worker met a {type(error).__name__}; its log has the details"
+def _failed(slot: Slot, error: Exception) -> Outcome:
+    expected = isinstance(error, DartideError)
+    message = f"the worker met a {type(error).__name__}; its log has the details"
+    if expected:
+        message = str(error)
+    elif _is_out_of_memory(error):
+        message = "it does not fit in the worker's memory, even alone"
+    extra = about(slot.job_id, index=slot.index)
+    log.error("Animal %d failed: %s", slot.index, message, exc_info=not expected, extra=extra)
+    reason = "inspection" if isinstance(error, BrokenAnimal) else "error"
+    return Outcome(slot.job_id, slot.failure(message), f"failures:{reason}")

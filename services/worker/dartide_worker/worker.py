@@ -1,50 +1,60 @@
-"""An RQ worker that batches animals across requests.
+"""A worker: it takes parts of any jobs under a lease, makes them as one batch and records them."""
 
-RQ's loop waits for the first part and handles signals. We take more parts to fill the batch.
-"""
-
+import faulthandler
 import logging
+import os
+import signal
 import threading
 import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
+from typing import TypeVar
 
-import rq
 from redis import RedisError
-from rq.serializers import JSONSerializer
-from rq.worker import WorkerStatus
-from rq.worker_registration import clean_worker_registry
 
-from dartide_common.connection import connect
-from dartide_common.jobs import Failure, Outcome
-from dartide_common.queue import Part, Queue
+from dartide_common.connection import connect, worker_name
+from dartide_common.jobs import Slot
+from dartide_common.logs import about, start_logging
+from dartide_common.queue import Outcome, Part, Queue
 from dartide_common.settings import Settings
-from dartide_common.store import Store
+from dartide_common.store import Store, StoreError, open_store
 from dartide_core.pipelines.generator import Generator
-from dartide_core.spec import DartideError
-from dartide_worker import batch
+from dartide_worker.batch import Maker, Stream
 
-MAX_ATTEMPTS = 5  # The first may be in a batch. The rest are alone.
-REDIS_RETRIES = 30
+MAX_ATTEMPTS = 3  # on one animal alone, after a worker has died with it in a batch
+_PAUSE_SECONDS = 0.5
+
+T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
 
 def run(settings: Settings) -> None:
     """Work until SIGINT or SIGTERM, which let the current batch finish."""
-    redis = connect(settings, REDIS_RETRIES)
+    start_logging(settings)
+    redis, store = connect(settings, retries=0), open_store(settings)
     generator = Generator(settings.model, batch_size=settings.batch_size, esrgan=settings.esrgan)
-    queue = Queue(redis, generator.manifest.id)
-    BatchWorker(queue, generator.generate, Store(settings.data), settings).serve()
+    worker = Worker(Queue(redis, generator.manifest.id), generator.stream, store, settings)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, frame: worker.stop())
+    worker.serve()
 
 
-class BatchWorker(rq.SimpleWorker):
-    def __init__(
-        self, queue: Queue, generate: batch.Generate, store: Store, settings: Settings
-    ) -> None:
-        super().__init__([queue.rq], connection=queue.redis, serializer=JSONSerializer)
-        self._queue, self._generate, self._store, self._settings = queue, generate, store, settings
-        self._held: tuple[Part, ...] = ()
-        self._asked_to_stop = False
+class _Interrupted(Exception):
+    """Told to stop while Redis or the store was away. The leases will run out."""
+
+
+class Worker:
+    def __init__(self, queue: Queue, stream: Stream, store: Store, settings: Settings) -> None:
+        self._queue, self._store, self._settings = queue, store, settings
+        put = partial(self._patiently, store.put)
+        self._maker = Maker(stream, put, settings.batch_size, self._postpone_deadline)
+        self._name = worker_name(os.getpid())
+        self._held: list[Part] = []
+        self._stopping = False
+        self._complained_at = float("-inf")
+        self._deadline_lock = threading.Lock()
 
     def serve(self) -> None:
         done = threading.Event()
@@ -52,65 +62,81 @@ class BatchWorker(rq.SimpleWorker):
         keeper.start()
         log.info("Worker ready, with model %s", self._queue.model_id)
         try:
-            self.work(logging_level="WARNING")
+            with suppress(_Interrupted):
+                while not self._stopping:
+                    self._step()
+        finally:
+            faulthandler.cancel_dump_traceback_later()
             done.set()
             keeper.join()
-            self._queue.leave(self.name)
-        except RedisError as error:
-            raise DartideError(f"the worker lost Redis: {error}") from None
-        if not self._asked_to_stop:
-            raise DartideError("the worker stopped on the error above")
+            with suppress(RedisError):
+                self._queue.leave(self._name)
 
-    def execute_job(self, job: rq.job.Job, queue: rq.Queue) -> None:
-        self.set_state(WorkerStatus.BUSY)  # Only a busy worker finishes its work on a signal.
-        self._held = (Part.of(job),)
-        while sum(len(part.recipes) for part in self._held) < self._settings.batch_size and (
-            part := self._queue.take()
-        ):
-            self._held += (part,)
-        fresh = []
-        for part, attempts in zip(self._held, self._queue.attempts(self._held), strict=True):
-            if attempts >= MAX_ATTEMPTS:
-                self._give_up(part)
-            elif attempts:  # It may be what killed a worker, so it must not take others along.
-                self._work_on([part])
-            else:
-                fresh.append(part)
-        if fresh:
-            self._work_on(fresh)
-        self._held = ()
+    def stop(self) -> None:
+        self._stopping = True
 
-    def handle_warm_shutdown_request(self) -> None:
-        self._asked_to_stop = True
+    def _step(self) -> None:
+        self._postpone_deadline()
+        lease = self._settings.lease_seconds
+        self._held = parts = self._patiently(self._queue.take, self._maker.size, lease)
+        if not parts:
+            self._patiently(self._queue.wait, _PAUSE_SECONDS)
+        if fresh := [part for part in parts if not part.dropped]:
+            self._finish(self._maker.make([slot for part in fresh for slot in part.slots]), fresh)
+        for part in parts:
+            if part.dropped:  # It may be what killed a worker, and must not take others along.
+                for slot in part.slots:
+                    self._finish(self._alone(slot), [])
+                self._finish([], [part])
 
-    def run_maintenance_tasks(self) -> None:
-        """Leases replace RQ's recovery, which would fail parts that stay taken for a minute."""
-        clean_worker_registry(self._queue.rq)
-        self.last_cleaned_at = rq.utils.now()  # type: ignore[assignment]
+    def _alone(self, slot: Slot) -> list[Outcome]:
+        attempt = self._patiently(self._queue.attempt, slot)
+        if attempt <= MAX_ATTEMPTS:
+            return self._maker.make([slot]) if attempt else []
+        message = f"a worker died or passed its deadline on it {MAX_ATTEMPTS + 1} times"
+        extra = about(slot.job_id, index=slot.index)
+        log.error("Animal %d failed: %s", slot.index, message, extra=extra)
+        return [Outcome(slot.job_id, slot.failure(message), "failures:crash")]
 
-    def subscribe(self) -> None:
-        """RQ's thread for remote commands can hold up an exit for a minute."""
+    def _finish(self, outcomes: Sequence[Outcome], parts: Sequence[Part]) -> None:
+        deleted = self._patiently(self._queue.finish, outcomes, parts, self._maker.counts)
+        self._maker.counts.clear()
+        for job_id in deleted:
+            with suppress(StoreError):  # The API's sweep of the trash tries again.
+                self._store.remove(job_id)
+        for job_id in dict.fromkeys(outcome.job_id for outcome in outcomes):
+            indices = [outcome.answer.index for outcome in outcomes if outcome.job_id == job_id]
+            extra = about(job_id, indices=indices)
+            log.info("Finished animals %d to %d", min(indices), max(indices), extra=extra)
 
-    def _work_on(self, parts: list[Part]) -> None:
-        self._queue.begin(parts)
-        start = time.perf_counter()
-        outcomes = batch.make(batch.planned(parts), self._generate, self._store)
-        self._finish(parts, outcomes, batches=1, batch_seconds=time.perf_counter() - start)
+    def _patiently(self, step: Callable[..., T], *arguments: object) -> T:
+        """No animal is at fault while Redis or the store is away or full, so wait for it."""
+        while True:
+            try:
+                return step(*arguments)
+            except (RedisError, StoreError) as error:
+                if self._stopping:
+                    raise _Interrupted from None
+                if isinstance(error, StoreError):
+                    with suppress(RedisError):
+                        self._queue.finish([], [], {"store_errors": 1})
+                if time.monotonic() - self._complained_at > 30:
+                    self._complained_at = time.monotonic()
+                    cause = str(error.__cause__ or error).partition("\n")[0]
+                    log.warning("Waiting after a %s: %s", type(error).__name__, cause)
+            self._postpone_deadline()
+            time.sleep(_PAUSE_SECONDS)
 
-    def _give_up(self, part: Part) -> None:
-        message = f"a worker died on it {MAX_ATTEMPTS} times"
-        log.error("job %s: animals from %d on failed: %s", part.job_id, part.first, message)
-        self._finish([part], [batch.failure(slot, message) for slot in batch.planned([part])])
-
-    def _finish(self, parts: list[Part], outcomes: list[Outcome], **counts: float) -> None:
-        failed = sum(isinstance(outcome, Failure) for outcome in outcomes)
-        counts |= {"animals": len(outcomes) - failed, "failures": failed}
-        self._queue.finish(parts, outcomes, counts)
+    def _postpone_deadline(self) -> None:
+        """A hung pass prints its stack and ends the process, even if it holds the GIL."""
+        with self._deadline_lock:
+            faulthandler.dump_traceback_later(self._settings.deadline_seconds, exit=True)
 
     def _keep_leases(self, done: threading.Event) -> None:
         seconds = self._settings.lease_seconds
         while not done.is_set():
             with suppress(RedisError):  # The main thread reports a lost Redis.
-                if recovered := self._queue.renew(self.name, self._held, seconds):
-                    log.warning("Requeued %d parts of a worker that is gone", recovered)
+                for part in self._queue.renew(self._name, self._held, seconds):
+                    job_id, first = part.split("-")
+                    log.warning("Requeued animals from %s on", first, extra=about(job_id))
             done.wait(seconds / 5)

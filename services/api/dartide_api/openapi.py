@@ -1,0 +1,59 @@
+"""What FastAPI cannot see of the routes: those that queue work parse their own bodies."""
+
+from typing import Any
+
+from dartide_api.backend import Backend
+from dartide_core.spec import Request
+
+Json = dict[str, Any]
+
+_SCHEMAS = "#/components/schemas/"
+
+
+def complete(document: Json, backend: Backend) -> None:
+    """The examples name a species that this model has."""
+    request = Request.model_json_schema(ref_template=_SCHEMAS + "{model}")
+    schemas = document["components"]["schemas"]
+    schemas |= request.pop("$defs") | {"Request": request, "Edit": _edit(request)}
+    species = backend.manifest.species[0]
+    one, example = {"$ref": f"{_SCHEMAS}Request"}, {"species": species}
+    several = {"type": "array", "items": one, "minItems": 1}
+    named = {"type": "object", "properties": {"requests": several}, "required": ["requests"]}
+    text = {"type": "string"}
+    bodies = {
+        "/generate": {"application/json": (one, example)},
+        "/edit": {
+            "application/json": (
+                {"$ref": f"{_SCHEMAS}Edit"},
+                {"asset": "the id of an asset", "texture": {"seed": 2}},
+            )
+        },
+        "/batches": {
+            "application/json": ({"anyOf": [named, several, one]}, {"requests": [example]}),
+            "application/jsonl": (text, f'{{"species": "{species}"}}\n'),
+            "text/csv": (text, f"name,species,seed\nfirst,{species},1\n"),
+        },
+    }
+    for path, kinds in bodies.items():
+        content = {kind: {"schema": s, "example": e} for kind, (s, e) in kinds.items()}
+        document["paths"][path]["post"]["requestBody"] = {"required": True, "content": content}
+    if not backend.settings.api_keys:
+        del document["components"]["securitySchemes"]
+        for operations in document["paths"].values():
+            for operation in operations.values():
+                operation.pop("security", None)
+
+
+def _edit(request: Json) -> Json:
+    source = {
+        "asset": {"type": "string", "description": "The id of an earlier animal."},
+        "recipe": {"$ref": f"{_SCHEMAS}Recipe"},
+    }
+    fields = {name: {"anyOf": [s, {"type": "null"}]} for name, s in request["properties"].items()}
+    return {
+        "type": "object",
+        "description": "An asset or a recipe, and the fields to change. Null restores a default.",
+        "properties": source | fields,
+        "oneOf": [{"required": [name]} for name in source],
+        "additionalProperties": False,
+    }
