@@ -11,7 +11,6 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from deno import find_deno_bin
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 STUDIO = "services/api/dartide_api/studio"
@@ -36,7 +35,7 @@ class StudioLibraries(BuildHookInterface[Any]):
         with tempfile.TemporaryDirectory() as folder:
             for name in ("package.json", "deno.lock"):
                 shutil.copy(Path(self.root, STUDIO, name), folder)
-            install = [find_deno_bin(), "install", "--frozen", "--quiet"]
+            install = ["deno", "install", "--frozen", "--quiet"]  # A build has it on its PATH.
             subprocess.run(install, cwd=folder, env=DENO_SETTINGS | dict(os.environ), check=True)
             for name in USED:
                 target = Path(self.root, LIBRARIES, name)
