@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.variety import coat_distances, shape_distances
+from dartide_training.evaluation.distances import coat_distances, shape_distances
 
 BOX = np.array([[0, 0, 0], [1, 2, 4], [0.5, 1, 2], [0, 2, 0]], np.float32)
 

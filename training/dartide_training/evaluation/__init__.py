@@ -1,0 +1,1 @@
+"""Measures a model against a library (thesis section 4.4)."""
