@@ -26,6 +26,7 @@ export function showFactors(session, onTouch) {
       }),
     );
   }
+  find("div", "factors").append(interpolation(session));
   const unlocked = () => FACTORS.filter((factor) => !session.locks.has(factor));
   const redraw = find("button", "redraw");
   redraw.onclick = () => session.change((recipe) => unlocked().reduce(redrawn, recipe));
@@ -54,6 +55,26 @@ function card(session, factor, change) {
     lock.ariaPressed = String(locked);
     node.classList.toggle("locked", locked);
     redraw.disabled = lender.disabled = locked;
+  });
+  return node;
+}
+
+/** Only a link can name a second animal. @param {Session} session */
+function interpolation(session) {
+  const title = element("h3");
+  const mix = new Slider("Mix", { min: 0, rest: 0.5 }, (value, final) =>
+    session.change((r) => ({ ...r, toward: r.toward && { ...r.toward, mix: value } }), final),
+  );
+  const drop = iconButton("close", "Drop the second animal", () =>
+    session.change((recipe) => ({ ...recipe, toward: null })),
+  );
+  const heading = element("div", { className: "heading" }, title, drop);
+  const node = element("div", { className: "card", hidden: true }, heading, mix.node);
+  session.watch(({ toward }) => {
+    node.hidden = !toward;
+    if (!toward) return;
+    title.textContent = `Toward ${kindName(toward, session.model)}`;
+    mix.value = toward.mix;
   });
   return node;
 }
