@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
@@ -38,6 +39,12 @@ def fresh(manifest: Manifest, species: str, count: int, **fields: object) -> lis
 def herd(manifest: Manifest, count: int) -> list[Recipe]:
     """Fresh recipes, `count` of each species."""
     return [recipe for name in manifest.species for recipe in fresh(manifest, name, count)]
+
+
+def seconds(function: Callable[..., object], *arguments: object) -> float:
+    start = time.perf_counter()
+    function(*arguments)
+    return time.perf_counter() - start
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

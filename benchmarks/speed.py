@@ -1,136 +1,161 @@
-"""Time the thesis's networks and our whole path to finished files in one run, on the CPU."""
+"""Time the thesis, an assembly of stock parts and each of our interfaces in one run, on a CPU."""
 
 import platform
 import statistics
+import sys
 import tempfile
-import time
-from collections import Counter
-from collections.abc import Callable
-from contextlib import ExitStack
-from typing import Any
-from unittest.mock import patch
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import cycle, islice
 
+import httpx
 import torch
-from torch.utils.flop_counter import FlopCounterMode
 
 import dartide
-from benchmarks.harness import herd, options, positive, run, table, verdict
-from benchmarks.memory import worker_peak
-from dartide_core.detail import Seams
-from dartide_core.networks.unet import THESIS_FEATURES, THESIS_TEXTURE, UNet, UNetSize
-from dartide_core.pipelines import Animal, Generator
-from dartide_core.spec import Recipe
+from benchmarks import interfaces, stages, thesis
+from benchmarks.harness import options, positive, run, seconds, table, verdict
+from benchmarks.interfaces import Request
+from benchmarks.serving import dartide_server, peak_bytes, server
+from dartide_core.pipelines import Generator
+from dartide_core.spec import FACTORS, Manifest
 
-TARGET_RATIO, TARGET_BYTES, TARGET_CLIPS = 100, 2e9, 0.15
-THESIS_BATCH, THESIS_CLASSES = 8, 16
-# 100 and 50 DDIM steps, each with a conditional and an unconditional pass.
-THESIS = {
-    "G_features": (THESIS_FEATURES, (1, 512), 200),
-    "G_texture": (THESIS_TEXTURE, (3, 64, 64), 100),
-}
+BATCHED, ALONE, OVER_ASSEMBLY = 500, 300, 3  # the least ratios
+CLIPS, HELP_SECONDS, START_SECONDS, API_BYTES, WORKER_BYTES = 0.15, 0.3, 1.5, 150e6, 1500e6
+
+Ask = Callable[[Sequence[Request]], None]
 
 
 def main() -> bool:
     parser = options(__doc__)
     add = parser.add_argument
-    add("--count", type=positive, default=20, help="animals of each species (default: 20)")
-    add("--passes", type=positive, default=5, help="timed, of each thesis network (default: 5)")
-    arguments = parser.parse_args()
-    generator = Generator(arguments.model, "cpu")
-    recipes = herd(generator.manifest, arguments.count)
+    add("--many", type=positive, default=1000, help="animals in the largest run (default: 1000)")
+    add("--some", type=positive, default=32, help="animals in a batch (default: 32)")
+    add("--repeats", type=positive, default=5, help="of each short timing (default: 5)")
+    given = parser.parse_args()
+    model, generator = dartide.Model(given.model, "cpu"), Generator(given.model, "cpu", cache=False)
     print(
-        f"model {generator.manifest.id}, {len(recipes)} animals in batches of "
-        f"{generator.batch_size}; {platform.platform()}, torch {torch.__version__}, fp32, "
-        f"{torch.get_num_threads()} threads, {torch.backends.cpu.get_cpu_capability()}"
+        f"model {model.manifest.id}; {platform.platform()}, torch {torch.__version__}, "
+        f"{torch.get_num_threads()} threads, {torch.backends.cpu.get_cpu_capability()}, "
+        f"coats in {generator.half or torch.float32}"
     )
+    herd = partial(requests, model.manifest)
+    slow = {batch: thesis.seconds_an_animal(batch, min(given.repeats, 3)) for batch in (1, 8)}
+    rows = [(b, *(f"{s:.1f}" for s in (*t.values(), sum(t.values())))) for b, t in slow.items()]
+    table(["the thesis, at a batch of", *thesis.PASSES, "s an animal"], rows)
 
-    thesis = {
-        f"{name}: {passes} passes": passes * seconds_a_pass(size, shape, arguments.passes)
-        for name, (size, shape, passes) in THESIS.items()
+    command = [sys.executable, "-m", "benchmarks.assembly", str(given.model)]
+    with server(command, "/health", {"PYTHONPATH": str(thesis.RIVALS)}) as (client, _):
+        rival = by_count(partial(interfaces.assembly, client), herd, given)
+    with dartide_server(given.model) as (client, process):
+        ways: dict[str, Ask] = {
+            "Python": partial(interfaces.python, model),
+            "command line, with start-up": partial(interfaces.command_line, given.model),
+            "HTTP": partial(interfaces.http, client),
+        }
+        fp32 = dartide.Model(given.model, "cpu", half=False)
+        others: dict[str, Ask] = {
+            "HTTP, a call for each animal": partial(
+                interfaces.crowd, partial(interfaces.fetch, client, "/generate")
+            )
+        } | ({"Python, bf16 off": partial(interfaces.python, fp32)} if generator.half else {})
+        ours = {name: by_count(ask, herd, given) for name, ask in (ways | others).items()}
+        timings = {"diffusers and LitServe": rival} | ours
+        header = ["ms an animal", *(f"{count:,}" for count in (1, given.some, given.many))]
+        table(header, [(name, *map(_ms, row)) for name, row in timings.items()])
+        breadth(ways, client, model.manifest, given)
+        api, worker = peak_bytes(process)
+
+    recipes = model.recipes(herd(4 * given.some))
+    generator.generate(recipes[:1])[0].glb()  # Warm up.
+    stages.report(generator, recipes)
+    clips, (helping, starting) = stages.cost_of_clips(generator, recipes), start_up(given)
+    alone, batched = (sum(slow[batch].values()) for batch in (1, 8))
+    exact = ours.get("Python, bf16 off", ours["Python"])
+    at_least = {
+        "batched, over the thesis at batch 8": (batched / ours["Python"][2], BATCHED),
+        "the same with bf16 off": (batched / exact[2], BATCHED),
+        "one warm request over HTTP, over the thesis at batch 1": (alone / ours["HTTP"][0], ALONE),
+        "throughput over HTTP, over the assembly's": (rival[2] / ours["HTTP"][2], OVER_ASSEMBLY),
     }
-    report(f"the thesis's networks at batch {THESIS_BATCH}", thesis)
-    ours = seconds_by_stage(generator, recipes)
-    report("ours, to finished files", ours)
-    print(f"Our networks take {gigaflop(generator, recipes[0]):.1f} GFLOP an animal.\n")
-
-    ratio = sum(thesis.values()) / sum(ours.values())
-    fast = verdict(f"{ratio:.0f} times the thesis (at least {TARGET_RATIO})", ratio >= TARGET_RATIO)
-    added = cost_of_clips(generator, recipes)
-    fast &= verdict(
-        f"the clips add {added:.1%} (at most {TARGET_CLIPS:.0%})", added <= TARGET_CLIPS
-    )
-    peak = worker_peak(arguments.model, arguments.count)
-    claim = f"the worker's peak memory is {peak / 1e6:.0f} MB (under {TARGET_BYTES / 1e6:.0f})"
-    return verdict(claim, peak < TARGET_BYTES) and fast
-
-
-@torch.inference_mode()
-def seconds_a_pass(size: UNetSize, shape: tuple[int, ...], passes: int) -> float:
-    """For one animal: the median of the passes after a first, which warms up."""
-    network = UNet(size, shape, tuple(range(THESIS_CLASSES))).eval()
-    x, labels = torch.randn(THESIS_BATCH, *shape), torch.arange(THESIS_BATCH)
-    seconds = []
-    for _ in range(1 + passes):
-        start = time.perf_counter()
-        network(x, labels * 100, labels)
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds[1:]) / THESIS_BATCH
-
-
-def seconds_by_stage(generator: Generator, recipes: list[Recipe]) -> dict[str, float]:
-    """For one animal. The stages add up to the whole run's wall-clock time."""
-    model, spent = generator.model, Counter[str]()
-    stages = {
-        "G_features, for shape and pose": (model.features, "sample"),
-        "decoder": (model.decoder, "forward"),
-        "motion: three clips": (generator, "motions"),
-        "G_texture": (model.texture, "sample"),
-        "upscaler": (model.upscaler, "paint"),
-        "stitching seams": (Seams, "stitch"),
-        "JPEG and GLB": (Animal, "glb"),
+    at_most = {
+        "% of time that the three clips add": (100 * clips, 100 * CLIPS),
+        "seconds for `dartide --help`": (helping, HELP_SECONDS),
+        "seconds for one animal, beyond importing torch": (starting, START_SECONDS),
+        "MB in the API process": (api / 1e6, API_BYTES / 1e6),
+        "MB in the worker": (worker / 1e6, WORKER_BYTES / 1e6),
     }
-
-    def timed(stage: str, function: Callable[..., Any]) -> Callable[..., Any]:
-        def call(*arguments: Any) -> Any:
-            start = time.perf_counter_ns()
-            result = function(*arguments)
-            spent[stage] += time.perf_counter_ns() - start
-            return result
-
-        return call
-
-    generator.generate(recipes[: generator.batch_size])[0].glb()  # Warm up.
-    with ExitStack() as stack:
-        folder = stack.enter_context(tempfile.TemporaryDirectory())
-        for stage, (owner, name) in stages.items():
-            stack.enter_context(patch.object(owner, name, timed(stage, getattr(owner, name))))
-        timed("whole", dartide.save)(generator.stream(recipes), folder)
-    spent["skinning, writing to disk and the rest"] = spent.pop("whole") - spent.total()
-    return {stage: nanoseconds / 1e9 / len(recipes) for stage, nanoseconds in spent.items()}
+    met = [verdict(f"{k}: {v:,.2f} (at least {n:g})", v >= n) for k, (v, n) in at_least.items()]
+    met += [verdict(f"{k}: {v:,.2f} (at most {n:g})", v <= n) for k, (v, n) in at_most.items()]
+    return all(met)
 
 
-def cost_of_clips(generator: Generator, recipes: list[Recipe]) -> float:
-    """As a share of the time without them. Each batch runs both ways, so drift cancels."""
-    seconds = Counter[bool]()
-    for first in range(0, len(recipes), generator.batch_size):
-        moving = recipes[first : first + generator.batch_size]
-        for batch in (moving, [recipe.model_copy(update={"clips": ()}) for recipe in moving]):
-            start = time.perf_counter_ns()
-            for animal in generator.stream(batch):
-                animal.glb()
-            seconds[batch is moving] += time.perf_counter_ns() - start
-    return seconds[True] / seconds[False] - 1
+def requests(manifest: Manifest, count: int) -> list[Request]:
+    """Default animals of every species in turn. Their seeds are random, so no cache helps."""
+    return [{"species": name} for name in islice(cycle(manifest.species), count)]
 
 
-def gigaflop(generator: Generator, recipe: Recipe) -> float:
-    with FlopCounterMode(display=False) as counter:
-        generator.generate([recipe])
-    return counter.get_total_flops() / 1e9
+def by_count(ask: Ask, herd: Callable[[int], list[Request]], given: Namespace) -> list[float]:
+    """Seconds an animal for one, some and many, after a warm-up. The first two are medians."""
+    ask(herd(given.some))
+    one = median(given.repeats * 3, ask, herd(1))
+    some = median(min(given.repeats, 3), ask, herd(given.some))
+    return [one, some / given.some, seconds(ask, herd(given.many)) / given.many]
 
 
-def report(title: str, seconds: dict[str, float]) -> None:
-    rows = seconds | {"total": sum(seconds.values())}
-    table([title, "ms an animal"], [(name, f"{1000 * value:,.1f}") for name, value in rows.items()])
+def breadth(
+    ways: dict[str, Ask], client: httpx.Client, manifest: Manifest, given: Namespace
+) -> None:
+    """Each feature through each interface, in a batch of one species after a warm-up."""
+    first, last = {"species": manifest.species[0]}, {"species": manifest.species[-1]}
+    general = {each.factor: each.name for each in manifest.directions if each.species is None}
+    features: dict[str, Request] = {
+        "default": {},
+        "an edit of each factor": {"edits": dict.fromkeys(general.values(), 0.5)},
+        "every factor half borrowed": dict.fromkeys(FACTORS, first | {"mix": 0.5}),
+        "guidance 3, by full DDIM": {"guidance": 3},
+        "three levels of detail": {"lods": True},
+        "OBJ": {"formats": ["obj"]},
+        "with a thumbnail": {"formats": ["glb", "thumbnail"]},
+        "PNG coat": {"image_format": "png"},
+        "unique atlas": {"atlas": "unique"},
+    }
+    rows = []
+    for name, fields in features.items():
+        request = last | {"variant": manifest.variants[last["species"]][0]} | fields
+        ways["Python"]([request])
+        ways["HTTP"]([request])
+        spent = (seconds(ask, [request] * given.some) / given.some for ask in ways.values())
+        rows.append((name, *map(_ms, spent)))
+    table([f"ms an animal, of {given.some}", *ways], rows)
+
+    job = interfaces.finished(client, "/generate", last | {"count": given.some})
+    single = {"an archive, for each animal": seconds(interfaces.archive, client, job) / given.some}
+    for factor, name in general.items():
+        moves = [
+            {"asset": job["assets"][0]["id"], "edits": {name: 1 / step}}
+            for step in range(1, 1 + 3 * given.repeats)
+        ]
+        spent = (seconds(interfaces.fetch, client, "/edit", move) for move in moves)
+        single[f"one move of a slider for {factor}"] = statistics.median(spent)
+    table(["over HTTP", "ms"], [(name, _ms(value)) for name, value in single.items()])
+
+
+def start_up(given: Namespace) -> tuple[float, float]:
+    """Seconds for the help, and for one animal less those for importing torch."""
+    timed = partial(median, given.repeats, interfaces.command)
+    species = dartide.Model(given.model).manifest.species[-1]
+    with tempfile.TemporaryDirectory() as folder:
+        one = timed("-m", "dartide", "generate", species, "--model", given.model, "-o", folder)
+    return timed("-m", "dartide", "--help"), one - timed("-c", "import torch")
+
+
+def median(repeats: int, function: Callable[..., object], *arguments: object) -> float:
+    return statistics.median(seconds(function, *arguments) for _ in range(repeats))
+
+
+def _ms(value: float) -> str:
+    return f"{1000 * value:,.1f}"
 
 
 if __name__ == "__main__":

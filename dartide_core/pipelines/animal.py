@@ -137,6 +137,10 @@ class Animal:
         """One file for each format of the recipe and each level of detail. An OBJ is a ZIP."""
         return {output.key: self.file(output) for output in self.recipe.outputs()}
 
+    def binary_files(self) -> dict[str, bytes]:
+        """The same without OBJs, whose text holds a file name that the caller may yet choose."""
+        return {o.key: self.file(o) for o in self.recipe.outputs() if o.format != "obj"}
+
     @property
     def _asset(self) -> Json:
         recipe = self.recipe.model_dump(mode="json")

@@ -19,12 +19,12 @@ class Exporters:
         self._count, self._pool = count, _start(count)
 
     def encode(self, animals: Iterable[Animal]) -> Iterator[Animal]:
-        """The same animals in order, each holding the files that its recipe asks for."""
+        """The same animals in order, each holding its encoded files."""
         waiting: deque[tuple[Animal, Future[dict[str, bytes]]]] = deque()
         errors: list[Exception] = []
         try:
             for animal in self._until_error(animals, errors):
-                waiting.append((animal, self._pool.submit(Animal.files, animal)))
+                waiting.append((animal, self._pool.submit(Animal.binary_files, animal)))
                 if len(waiting) > 2 * self._count:
                     yield _encoded(*waiting.popleft())
             while waiting:

@@ -78,7 +78,7 @@ def test_a_stream_that_is_closed_cancels_the_work_that_has_not_started(generator
 def test_exporters_give_the_same_files_in_order_and_deliver_those_before_an_error(
     generator, tiny_model
 ):
-    batch = recipes(generator, count=6, formats=["glb", "obj"])
+    batch = recipes(generator, count=6, formats=["glb", "skeleton"])
     pooled = Generator(tiny_model, "cpu", batch_size=3, cache=False, half=False, exporters=1)
     foreign = batch[0].model_copy(update={"model": "0" * 16})
 

@@ -9,9 +9,9 @@ import pytest
 from PIL import Image
 from toy import egg, marker
 
-from benchmarks import latency, picture, quality, speed
+from benchmarks import cuda, interfaces, picture, quality, speed, stages
 from benchmarks.harness import fresh, herd
-from benchmarks.memory import worker_peak
+from benchmarks.serving import dartide_server, peak_bytes
 from benchmarks.validity import validity
 from dartide_core.gltf.writer import GlbWriter
 from dartide_core.mesh.body import Clip
@@ -87,21 +87,28 @@ def test_quality_writes_animals_for_drawing(script, tiny_model, tmp_path):
 
 
 def test_every_stage_of_the_speed_table_is_reached(tiny_model):
-    generator = Generator(tiny_model, "cpu")
+    generator = Generator(tiny_model, "cpu", cache=False)
+    recipes = herd(generator.manifest, 1)
 
-    assert len(speed.seconds_by_stage(generator, herd(generator.manifest, 1))) == 8
-
-
-def test_a_slow_export_would_show_in_the_median_and_99th_percentile_of_its_stage(script):
-    _, output = script(latency, "--count", 3)
-
-    rows = [line.split("|")[1:-1] for line in output.splitlines() if line.startswith("|")][2:]
-    assert [stage.strip() for stage, *_ in rows] == [*latency.STAGES, "whole"]
-    assert all(float(median) <= float(slowest) for _, median, slowest in rows)
+    assert min(stages.by_stage(generator, recipes, stages.core_seconds).values()) > 0
+    assert stages.by_stage(generator, recipes, stages.operations)["G_texture"] > 0
 
 
-def test_the_memory_measured_is_that_of_a_process_with_torch_loaded(tiny_model):
-    assert 150e6 < worker_peak(tiny_model, count=2) < speed.TARGET_BYTES
+def test_the_gpu_check_finds_no_difference_between_the_cpu_and_itself(script):
+    sizes = "--many", 3, "--some", 2, "--repeats", 1
+    _, output = script(cuda, "--device", "cpu", "--exporters", 0, *sizes)
+
+    assert "met    vertices within 0.000%" in output
+    assert "met    texels" in output
+
+
+def test_only_the_worker_has_the_memory_of_a_process_with_torch_loaded(tiny_model):
+    with dartide_server(tiny_model) as (client, process):
+        for count in 1, 2:
+            interfaces.http(client, speed.requests(read_manifest(tiny_model), count))
+        api, worker = peak_bytes(process)
+
+    assert api < 150e6 < worker
 
 
 def test_the_picture_is_a_small_jpeg_with_animals_on_a_plain_ground(script, tmp_path):

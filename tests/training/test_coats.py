@@ -5,7 +5,6 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from benchmarks.variety import coat_distances
 from dartide_core.diffusion.denoiser import Denoiser
 from dartide_core.mesh.template import Template
 from dartide_core.networks import weights
@@ -15,6 +14,7 @@ from dartide_training.coats import TINY, distil_texture, train_texture, train_up
 from dartide_training.coats.patterns import find_patterns
 from dartide_training.coats.settings import DistillationSettings
 from dartide_training.coats.widening import WidenedCoats
+from dartide_training.evaluation.distances import coat_distances
 from dartide_training.prepared import Prepared
 
 SIZE = 64
