@@ -60,7 +60,9 @@ tests/tools/node_modules/.package-lock.json: tests/tools/package-lock.json
 	touch $@
 
 # spandrel needs a torchvision built for its torch, so pip chooses the pair here, without the pins.
-.venv/.esrgan: pyproject.toml | $(BIN)/pip
-	$(PYTHON) -m venv .venv/esrgan
+.venv/.esrgan: pyproject.toml | .venv/esrgan/bin/pip
 	.venv/esrgan/bin/pip install --no-compile --editable '.[esrgan,training]' pytest
 	touch $@
+
+.venv/esrgan/bin/pip:
+	$(PYTHON) -m venv .venv/esrgan
