@@ -14,9 +14,10 @@ from dartide_training.geometry.atlas import CELLS, CHARTS
 from dartide_training.geometry.buds import flat_map
 from dartide_training.geometry.fitting import fit_body
 from dartide_training.geometry.landmarks import Landmarks
-from dartide_training.geometry.layout import BUDS, EYE, layout
+from dartide_training.geometry.layout import BUDS, EYE, LEGS, POLL, SHOULDER, layout
 from dartide_training.geometry.subdivision import smooth
 from dartide_training.geometry.target import make_target, sample
+from dartide_training.geometry.untangling import fill_crest
 
 
 def test_the_template_is_a_mirrored_sphere_within_the_triangle_budget(tiny_prepared):
@@ -33,6 +34,35 @@ def test_charts_tile_the_atlas_without_overlap():
     for left, top, right, bottom in CHARTS.values():
         covered[top:bottom, left:right] += 1
     assert (covered == 1).all()
+
+
+def test_no_ring_or_spoke_of_the_torso_hoards_texels(tiny_prepared):
+    template = tiny_prepared.template
+    ends = template.corner_faces[:, :2]
+    ends = ends[(template.corner_uv[ends, 1] < CHARTS["torso"][3] / CELLS).all(1)]
+    texels = np.linalg.norm(np.diff(template.corner_uv[ends], axis=1), axis=-1)[:, 0]
+    places = tiny_prepared.vertices[:, template.corner_vertex[ends]]
+    density = texels / np.linalg.norm(np.diff(places, axis=2), axis=-1).mean(0)[:, 0]
+    assert np.quantile(density, 0.9) < 1.6 * np.median(density)
+
+
+def test_soles_are_flat_out_to_their_rims(tiny_prepared):
+    for leg in LEGS:
+        rim, *sole = (
+            np.searchsorted(np.unique(layout().faces()), r) for r in layout().rows[leg][-4:]
+        )
+        heights = tiny_prepared.vertices[..., 1]
+        assert np.ptp(heights[:, np.concatenate(sole)], axis=1).max() < 1e-5
+        assert (heights[:, rim].mean(1) - heights[:, sole[0][0]]).max() < 0.005
+
+
+def test_a_trench_along_the_neck_is_arched_over(tiny_prepared):
+    x = np.zeros((layout().count, 3))
+    x[np.unique(layout().faces())] = tiny_prepared.vertices[0, ~halves().right]
+    rows = np.array(layout().rows["body"][SHOULDER + 4 : POLL - 5])
+    dented = x.copy()
+    dented[rows[:, 0]] = x[rows[:, 5]] * [0, 1, 1]
+    assert np.abs(fill_crest(dented) - x)[rows[:, 0]].max() < 0.5 * np.abs(dented - x).max()
 
 
 @pytest.mark.parametrize("index", range(len(LIBRARY)))
@@ -98,6 +128,6 @@ def test_a_flat_bud_is_an_average_of_other_vertices(bud):
 
 def test_subdivision_rounds_a_coarse_mesh_and_keeps_its_volume():
     coarse = trimesh.creation.icosahedron()
-    fine = trimesh.Trimesh(*smooth(coarse.vertices, coarse.faces, 3))
+    fine = trimesh.Trimesh(*smooth(coarse.vertices, coarse.faces, 3)[::2])
     assert fine.volume == pytest.approx(coarse.volume, rel=0.08)  # Plain Loop loses 40%.
     assert np.degrees(fine.face_adjacency_angles.max()) < 10

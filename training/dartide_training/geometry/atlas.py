@@ -14,19 +14,19 @@ NAPE = POLL - 2  # The ring where the head's chart begins.
 
 # Left, top, right and bottom. Rings run along u and spokes along v.
 CHARTS = {
-    "torso": (0, 0, 64, 26),
-    "head": (0, 26, 28, 48),
-    "front": (0, 48, 26, 64),
-    "hind": (26, 48, 52, 64),
-    "ear": (28, 26, 42, 48),
-    "horn": (42, 26, 64, 34),
-    "tail": (42, 34, 64, 42),
-    "tusk": (42, 42, 54, 48),
-    "nose_horn": (54, 42, 64, 48),
-    "brow_horn": (52, 48, 64, 52),
-    "tine_1": (52, 52, 64, 56),
-    "tine_2": (52, 56, 64, 60),
-    "tine_3": (52, 60, 64, 64),
+    "torso": (0, 0, 64, 30),
+    "head": (0, 30, 29, 51),
+    "front": (0, 51, 26, 64),
+    "hind": (26, 51, 52, 64),
+    "ear": (29, 30, 42, 51),
+    "horn": (42, 30, 64, 37),
+    "tail": (42, 37, 64, 45),
+    "tusk": (42, 45, 54, 51),
+    "nose_horn": (54, 45, 64, 51),
+    "brow_horn": (52, 51, 64, 55),
+    "tine_1": (52, 55, 64, 58),
+    "tine_2": (52, 58, 64, 61),
+    "tine_3": (52, 61, 64, 64),
 }
 
 
@@ -65,10 +65,12 @@ def make_atlas(fits: Floats) -> Atlas:  # [N, V, 3]
 
 def _unroll(fits: Floats, rows: list[Ints], chart: tuple[int, int, int, int]) -> list[Floats]:
     common = np.linspace(0, 1, len(rows[len(rows) // 2]))
-    grid = fits[:, [row[(common * (len(row) - 1)).round().astype(int)] for row in rows]]
+    index = np.array([row[(common * (len(row) - 1)).round().astype(int)] for row in rows])
+    # A vertex inside a socket is no part of the skin, and may lie anywhere.
+    grid = np.where(np.isin(index, layout().faces())[..., None], fits[:, index], np.nan)
 
     def spread(axis: int, low: int, high: int) -> Floats:
-        lengths = np.linalg.norm(np.diff(grid, axis=axis), axis=-1).mean((0, 3 - axis))
+        lengths = np.nanmean(np.linalg.norm(np.diff(grid, axis=axis), axis=-1), (0, 3 - axis))
         share = np.r_[0, lengths.cumsum()] / lengths.sum()
         return (low + GUTTER + share * (high - low - 2 * GUTTER)) / CELLS
 

@@ -34,7 +34,9 @@ class Texels:
 
 
 def make_texels(atlas: Atlas, size: int) -> Texels:
-    fragments = rasterise(np.pad(atlas.uv * size, [(0, 0), (0, 0), (0, 1)]), size)
+    on_skin = np.isin(atlas.faces, atlas.faces[atlas.used]).all(1)  # Sockets fill as gutters do.
+    corners = np.pad(atlas.uv * size, [(0, 0), (0, 0), (0, 1)]) * on_skin[:, None, None]
+    fragments = rasterise(corners, size)
     index = np.full((size, size), -1)
     index.flat[fragments.pixel] = np.arange(len(fragments.pixel))
     return Texels(

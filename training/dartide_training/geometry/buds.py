@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from dartide_core.detail.tangent_space import unit
 from dartide_core.mesh.raster import Floats, Ints
@@ -30,6 +29,10 @@ def bud_lofts(target: Target, anatomy: Anatomy) -> dict[str, Loft]:
             blur = 1.0 if tube.rings > 10 else 0.5
             rings = loft(target, members, limb.level, levels, tube.on_midline, blur)
             lofts[name] = _fleshed(rings, levels) if name == "ear" else rings.rounded(0.75)
+            if name == "tail":  # Crossed cards of hair fill far less than the space they span.
+                hair = np.average(target.hair[members], weights=target.areas[members])
+                for axis in (lofts[name].major, lofts[name].minor):
+                    axis *= 1 + 0.7 * hair * np.interp(even, [0.06, 0.35], [0, 1])[:, None]
     for axis in (lofts["tail"].major, lofts["tail"].minor):  # A tail is never pinched at its root.
         size = np.linalg.norm(axis[:4], axis=1, keepdims=True)
         axis[:3] *= (min(0.012, size[3, 0]) / size[:3]).clip(1)
@@ -37,10 +40,11 @@ def bud_lofts(target: Target, anatomy: Anatomy) -> dict[str, Loft]:
 
 
 def _fleshed(ear: Loft, levels: Floats) -> Loft:
-    """Smoothing narrows an ear, and a mere sheet would cross itself where it leaves the head."""
+    """An ellipse narrows an ear's foot, and a mere sheet would cross itself at the head."""
     wide, thick = (np.linalg.norm(axis, axis=1, keepdims=True) for axis in (ear.major, ear.minor))
     least = wide * np.interp(levels, [0, 0.3, 1], [0.25, 0.09, 0.06])[:, None]
-    major = ear.major * (1 + 0.2 * np.sin(np.pi * levels[:, None]) * (wide < 0.03))
+    broader = np.interp(levels, [0.12, 0.25, 0.65, 1], [0.074, 0.25, 0, -0.15])[:, None]
+    major = ear.major * (1 + broader * (wide < 0.03))
     return replace(ear, major=major, minor=ear.minor * (least / thick).clip(1))
 
 
@@ -62,25 +66,6 @@ def grow_buds(x: Floats, lofts: dict[str, Loft], anatomy: Anatomy) -> None:
         else:
             own, flat = flat_map(name)
             x[own] = flat @ x
-
-
-def restore_ear(x: Floats, target: Target, anatomy: Anatomy, source: Floats) -> Floats:
-    """Smoothing blunts a pointed ear. Grow it back to the reach of the source's vertices."""
-    if "ear" not in anatomy.limbs:
-        return x
-    (rim, *rows), x = layout().rows["ear"], x.copy()
-    root, own = (
-        x[rim[1:]].mean(0),
-        anatomy.limbs["ear"].members[cKDTree(target.points).query(source)[1]],
-    )
-    wanted, fitted = (
-        np.linalg.norm(p - root, axis=1).max(initial=0)
-        for p in (source[own], x[np.concatenate(rows)])
-    )
-    extra = np.clip(wanted / fitted - 1, 0, 0.5)
-    for index, row in enumerate(rows, start=1):
-        x[row] += extra * min(1, index / 4) * (x[row] - root)
-    return x
 
 
 def _tine(x: Floats, name: str, beam: Loft, tip: Floats) -> Loft:

@@ -21,8 +21,8 @@ from dartide_training.geometry.anatomy import Anatomy, find_anatomy
 from dartide_training.geometry.assembly import assemble, flat_maps, halves, roots
 from dartide_training.geometry.atlas import make_atlas
 from dartide_training.geometry.baking import bake, make_texels, slack
-from dartide_training.geometry.buds import restore_ear
 from dartide_training.geometry.clips import tidy_clip
+from dartide_training.geometry.extremities import sharpen_extremities
 from dartide_training.geometry.fitting import fit_body
 from dartide_training.geometry.landmarks import Landmarks
 from dartide_training.geometry.skeleton import MIRROR, place_joints, skin_weights
@@ -130,10 +130,7 @@ def _rig(
 ) -> tuple[Floats, Floats, Floats, list[tuple[int, Floats]]]:
     """The whole body and its joints in metres, with the tail at rest, its poses and its clips."""
     sides, scale = halves(), source.target.scale
-    corners = np.concatenate([surface.vertices for surface in source.scene.surfaces])
-    half = restore_ear(
-        half, source.target, source.anatomy, (corners - source.target.origin) / scale
-    )
+    half = sharpen_extremities(half, source.target, source.anatomy)
     vertices, joints = sides.whole(half) * scale, place_joints(half) * scale
     weights = weights[sides.source]
     weights = np.where(sides.right[:, None], weights[:, MIRROR], weights)

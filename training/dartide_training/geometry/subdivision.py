@@ -18,24 +18,35 @@ def edges_of(faces: Ints) -> tuple[Ints, Ints]:
     return np.stack(np.divmod(keys, count), axis=1), index.reshape(-1, 3)
 
 
+def hinges(faces: Ints) -> tuple[Ints, Ints]:
+    """For each inner edge, its two sides [H, 2] as face * 3 + edge, and its vertices [H, 2]."""
+    edges, index = edges_of(faces)
+    order = index.ravel().argsort()
+    shared = np.flatnonzero(np.diff(index.ravel()[order]) == 0)
+    return np.stack([order[shared], order[shared + 1]], axis=1), edges[index.flat[order[shared]]]
+
+
 def split_corners(values: Floats) -> Floats:
     """Carry values at face corners [F, 3, C] to the four children of each face."""
     six = np.concatenate([values, (values + np.roll(values, -1, axis=1)) / 2], axis=1)
     return six[:, CHILDREN].reshape(-1, *values.shape[1:])
 
 
-def smooth(vertices: Floats, faces: Ints, levels: int) -> tuple[Floats, Ints]:
-    """The Loop surface nearest to the polyhedron. Plain Loop would shrink legs and horns."""
-    loop = flat = fitted = sparse.identity(len(vertices), format="csr")
+def smooth(vertices: Floats, faces: Ints, levels: int) -> tuple[Floats, Floats, Ints]:
+    """The Loop surface nearest to the polyhedron, the same points on the polyhedron, and faces.
+
+    Plain Loop would shrink legs and horns.
+    """
+    loop = flat = sparse.identity(len(vertices), format="csr")
     for level in range(levels):
         step, midpoints, faces = _step(faces, loop.shape[0])
-        loop = step @ loop
+        loop, flat = step @ loop, midpoints @ flat
         if level < 2:
-            fitted, flat = loop, midpoints @ flat
+            fitted, goal = loop, flat @ vertices
     pull = SOFTNESS * fitted.shape[0] / len(vertices)
     system = fitted.T @ fitted + pull * sparse.identity(len(vertices))
-    control = splu(system.tocsc()).solve(fitted.T @ (flat @ vertices) + pull * vertices)
-    return loop @ control, faces
+    control = splu(system.tocsc()).solve(fitted.T @ goal + pull * vertices)
+    return loop @ control, flat @ vertices, faces
 
 
 def _step(faces: Ints, count: int) -> tuple[sparse.csr_matrix, sparse.csr_matrix, Ints]:

@@ -1,6 +1,6 @@
 """A library body as the smooth, visible surface that the template should match."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import igl
 import numpy as np
@@ -13,7 +13,7 @@ from scipy.spatial import cKDTree
 from dartide_core.gltf.reader import Scene
 from dartide_core.mesh.raster import Floats, Ints
 from dartide_training.geometry.landmarks import Landmarks
-from dartide_training.geometry.subdivision import edges_of, smooth, split_corners
+from dartide_training.geometry.subdivision import edges_of, hinges, smooth, split_corners
 
 Mask = NDArray[np.bool_]
 
@@ -27,6 +27,7 @@ class Target:
     scale: float  # metres to one unit
     origin: Floats  # [3] in the file's space
     points: Floats  # [V, 3]
+    modelled: Floats  # [V, 3] the same points on the artist's own facets
     normals: Floats  # [V, 3] toward the open side
     areas: Floats  # [V]
     openness: Floats  # [V] the share of the sky that a point sees
@@ -41,6 +42,10 @@ class Target:
     @property
     def skin(self) -> Mask:
         return ~self.hair & (self.openness > 0.06)
+
+    def crisper(self, share: float) -> "Target":
+        """Part of the way back from the smooth surface to the facets."""
+        return replace(self, points=self.points + share * (self.modelled - self.points))
 
     def distances(self, sources: Ints) -> Floats:
         """Along the surface, from the nearest source."""
@@ -78,7 +83,7 @@ def make_target(scene: Scene, marks: Landmarks) -> Target:
         vertices = _shut(vertices, faces, *(np.array([marks.mouth, *marks.lips]) - origin) / scale)
 
     levels = max(1, int(np.ceil(np.log(FACES / len(faces)) / np.log(4))))
-    points, faces = smooth(vertices, faces, levels)
+    points, modelled, faces = smooth(vertices, faces, levels)
     for _ in range(levels):
         uv = split_corners(uv)
     surface, hair = surface.repeat(4**levels), hair.repeat(4**levels)
@@ -98,6 +103,7 @@ def make_target(scene: Scene, marks: Landmarks) -> Target:
         scale=scale,
         origin=origin,
         points=points,
+        modelled=modelled,
         normals=np.where((back > 2 * front + 0.1)[:, None], -normals, normals),
         areas=onto_points(_areas(points[faces])) / 3,
         openness=np.maximum(front, back),
@@ -198,10 +204,7 @@ def _graph(points: Floats, faces: Ints, piece: Ints) -> sparse.csr_matrix:
         return sparse.csr_matrix((length, edges.T), (len(points),) * 2)
 
     # The other diagonal of each pair of triangles makes distances depend less on direction.
-    edges, index = edges_of(faces)
-    order = index.ravel().argsort()
-    opposite, shared = np.roll(faces, 1, axis=1).ravel()[order], np.diff(index.ravel()[order]) == 0
-    links = [edges, np.stack([opposite[:-1], opposite[1:]], axis=1)[shared]]
+    links = [edges_of(faces)[0], np.roll(faces, 1, axis=1).ravel()[hinges(faces)[0]]]
     held = np.flatnonzero(piece == 0)
     tree = cKDTree(points[held])
     for members in (np.flatnonzero(piece == each) for each in range(1, piece.max() + 1)):

@@ -7,10 +7,11 @@ from scipy.spatial import cKDTree
 
 from dartide_core.detail.tangent_space import unit
 from dartide_core.mesh.raster import Floats, Ints
-from dartide_training.geometry.layout import BUDS, LEGS, layout
-from dartide_training.geometry.subdivision import edges_of
+from dartide_training.geometry.layout import BUDS, LEGS, POLL, SHOULDER, layout
+from dartide_training.geometry.subdivision import edges_of, hinges
 
 CLEARANCE = 0.0012
+CREST = 7  # spokes
 ROUNDS = 40
 SHARPEST = 0.35  # The least cosine between neighbouring faces.
 
@@ -27,7 +28,7 @@ def fair(x: Floats, faces: Ints) -> Floats:
         rim, *_, tip = layout().rows[name]
         if np.linalg.norm(x[tip[0]] - x[rim].mean(0)) < 0.4 * np.ptp(x[rim], axis=0).max():
             free[layout().vertices(name)] = free[rim[0]]
-    one, other, _ = _hinges(faces)
+    one, other = hinges(faces)[0].T // 3
     one, other = np.r_[one, other], np.r_[other, one]
     corners = sparse.csr_matrix(
         (np.ones(faces.size), (faces.ravel(), np.arange(faces.size))), (len(x), faces.size)
@@ -47,6 +48,20 @@ def fair(x: Floats, faces: Ints) -> Floats:
     return on_its_side(x)
 
 
+def fill_crest(x: Floats) -> Floats:
+    """On a thin neck the midline can sink between the two sides. Arch those rings over it."""
+    x, rows = x.copy(), np.array(layout().rows["body"][SHOULDER : POLL - 1])
+    rings = x[rows[:, : CREST + 1]]
+    up = unit(np.cross(np.gradient(x[rows].mean(1), axis=0), [1, 0, 0]))[:, None]
+    heights = ((rings - rings[:, -1:]) * up).sum(-1, keepdims=True)
+    top = heights.max(1, keepdims=True)
+    sunken = gaussian_filter1d(2.0 * (top - heights[:, :1] > 0.002), 0.8, axis=0).clip(0, 1)
+    angles = np.linspace(0, np.pi / 2, CREST + 1)[:, None]
+    arch = rings[:, -1:] * (1 - (1 - np.sin(angles)) * [1, 0, 0]) + top * np.cos(angles) * up
+    x[rows[:, : CREST + 1]] = rings + sunken * (gaussian_filter1d(arch, 0.5, axis=0) - rings)
+    return x
+
+
 def on_its_side(x: Floats) -> Floats:
     """Above the ground, and clear of the mirror plane but for the midline."""
     x = x.clip([CLEARANCE, 0, -np.inf])
@@ -58,23 +73,20 @@ def _normals(x: Floats, faces: Ints) -> Floats:
     return unit(np.cross(x[faces[:, 1]] - x[faces[:, 0]], x[faces[:, 2]] - x[faces[:, 0]]))
 
 
-def _hinges(faces: Ints) -> tuple[Ints, Ints, Ints]:
-    """The two faces at each inner edge, and its two vertices."""
-    edges, index = edges_of(faces)
-    order = index.ravel().argsort()
-    shared = np.flatnonzero(np.diff(index.ravel()[order]) == 0)
-    return order[shared] // 3, order[shared + 1] // 3, edges[index.ravel()[order[shared]]]
+def neighbour_mean(faces: Ints, count: int) -> sparse.csr_matrix:  # [V, V]
+    edges = edges_of(faces)[0]
+    links = sparse.csr_matrix((np.ones(len(edges)), edges.T), (count, count))
+    links += links.T
+    return sparse.diags(1 / np.asarray(links.sum(1)).ravel().clip(1)) @ links
 
 
 def untangle(x: Floats, buds: list[str], samples: Floats) -> Floats:
     """Relax the vertices of sharp creases, and of faces that oppose the skin's samples [P, 6]."""
     template, x = layout(), x.copy()
     faces = template.faces(("body", *LEGS), opened=tuple(buds))
-    edges = edges_of(faces)[0]
-    links = sparse.csr_matrix((np.ones(len(edges)), edges.T), (len(x),) * 2)
-    links += links.T
-    mean = sparse.diags(1 / np.asarray(links.sum(1)).ravel().clip(1)) @ links
-    one, other, hinge = _hinges(faces)
+    mean = neighbour_mean(faces, len(x))
+    sides, hinge = hinges(faces)
+    one, other = sides.T // 3
     free = np.ones(len(x))
     free[[vertex for name in buds for vertex in template.rows[name][0]]] = 0.25
     tree = cKDTree(samples[:, :3])
