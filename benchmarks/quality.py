@@ -10,10 +10,10 @@ import numpy as np
 import dartide
 from benchmarks.harness import fresh, herd, options, positive, run, table, verdict
 from benchmarks.validity import report_crossings, validity
-from benchmarks.variety import coat_distances, shape_distances
 from dartide_core.mesh.raster import Floats
 from dartide_core.pipelines import Animal, Generator
 from dartide_core.spec import DartideError
+from dartide_training.evaluation.distances import coat_distances, shape_distances
 from dartide_training.prepared import Prepared
 
 ANIMALS, SEEDS, CROWD = 220, 8, 100
