@@ -1,5 +1,6 @@
 """The command line's exit codes. `arguments` reads it, and `commands` does the work."""
 
+import io
 import sys
 from collections.abc import Sequence
 
@@ -8,6 +9,8 @@ from dartide.arguments import parser
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = vars(parser().parse_args(argv))
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows cannot spell every name.
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
         return _run(arguments.pop("command"), arguments)
     except KeyboardInterrupt:

@@ -171,7 +171,7 @@ class Client:
                     elif on_failure:
                         on_failure(result)
                     else:
-                        errors.append(ServiceError(result.message))
+                        errors.append(ServiceError(described(result)))
             except ServiceError as error:  # What is on its way is still worth having.
                 errors.insert(0, error)
 
@@ -212,6 +212,12 @@ class Client:
         return self._transport.ask(
             Job, "POST", route, content=content, headers=headers, params=params
         )
+
+
+def described(failure: Failure) -> str:
+    """One line that names the animal."""
+    named = failure.message.startswith(f"{failure.name} ")
+    return failure.message if named else f"{failure.name}: {failure.message}"
 
 
 def _body(rows: list[Row]) -> tuple[str, bytes, str]:

@@ -33,6 +33,6 @@ def is_whole(path: Path) -> bool:
     """A power cut or an interrupted copy can leave the start of a file under its full name."""
     with path.open("rb") as file:
         if path.suffix == ".glb":
-            return int.from_bytes(file.read(12)[8:], "little") == path.stat().st_size
+            return 0 < int.from_bytes(file.read(12)[8:], "little") == path.stat().st_size
         endings = {".png": b"IEND\xaeB`\x82", ".jpg": b"\xff\xd9"}
         return file.read().endswith(endings.get(path.suffix, b"\n"))

@@ -5,10 +5,10 @@ import json
 import re
 from typing import TYPE_CHECKING
 
-from dartide.client import Client
+from dartide.client import Client, described
 from dartide.transport import ServiceError
 from dartide_core.spec import RequestError
-from dartide_core.spec.answers import Asset, Job
+from dartide_core.spec.answers import Failure, Job
 from dartide_core.spec.batch import Row, with_seeds
 
 if TYPE_CHECKING:
@@ -19,12 +19,20 @@ def order(client: Client, model: str, rows: list[Row], salt: str, run: "Run") ->
     """Seeds are drawn here, so a batch has the same animals wherever and however often it runs."""
     job = _submit(client, model, rows, salt)
     run.start(job.progress.total)
+    failures = _collect(client, job, run)
+    if job.ended:  # It failed in an earlier run, for a cause that may have passed.
+        missing = [each for each in failures if run.needs(each.recipe, each.label)]
+        again = [each.recipe.model_dump() | {"name": each.label} for each in missing]
+        failures = _collect(client, client.submit(again), run) if again else []
+    for failure in failures:
+        run.fail(described(failure))
 
-    def wanted(asset: Asset) -> bool:
-        return run.needs(asset.recipe, asset.label)
 
-    for animal in client.download(job, wanted, lambda failure: run.fail(failure.message)):
+def _collect(client: Client, job: Job, run: "Run") -> list[Failure]:
+    failures: list[Failure] = []
+    for animal in client.download(job, lambda a: run.needs(a.recipe, a.label), failures.append):
         run.add(animal, animal.asset.label)
+    return failures
 
 
 def _submit(client: Client, model: str, rows: list[Row], salt: str) -> Job:

@@ -28,9 +28,9 @@ class ServiceError(DartideError):
     def __init__(self, message: str, status: int | None = None, error: Error | None = None) -> None:
         super().__init__("".join(c if c.isprintable() else " " for c in message))
         self.status = status
-        self.code, self.field, self.row = (
-            (error.code, error.field, error.row) if error else (None, None, None)
-        )
+        self.code = error.code if error else None
+        self.field = error.field if error else None
+        self.place = error.place if error else None
 
 
 class _Temporary(ServiceError):

@@ -75,17 +75,15 @@ def read_body(content: bytes, content_type: str | None) -> list[Row]:
 
 
 def _reader(content_type: str, text: str) -> Callable[[str], Iterable[Row]]:
-    match content_type.partition(";")[0].strip().lower():
-        case "application/json":
-            return _json_rows
-        case "application/jsonl" | "application/x-ndjson":
-            return _json_lines_rows
-        case "text/csv" | "text/tab-separated-values":
-            return table_rows
-    # `curl --data-binary` calls every file a form.
+    """The text decides what the type leaves open: `curl --data-binary` calls every file a form."""
+    stated, start = content_type.partition(";")[0].strip().lower(), text.lstrip()[0]
+    if stated in ("text/csv", "text/tab-separated-values"):
+        return table_rows
+    if stated in ("application/jsonl", "application/x-ndjson") and start != "[":
+        return _json_lines_rows
     if re.match(r"\s*\{.*\}[ \t\r]*\n\s*\{", text):
         return _json_lines_rows
-    return _json_rows if re.match(r"\s*[{[]", text) else table_rows
+    return _json_rows if stated == "application/json" or start in "{[" else table_rows
 
 
 def decode(content: bytes) -> str:

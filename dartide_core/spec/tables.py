@@ -12,6 +12,7 @@ from dartide_core.spec.errors import RequestError, quoted
 from dartide_core.spec.fields import CLIPS
 
 _GROUPED_DIGITS = re.compile(r"\d{1,3}([,.'\u2019\s]\d{3})+")
+_NOTES = re.compile(r"#.*|(note|comment|remark|description)s?", re.DOTALL)
 _LIST_WORDS: dict[str, dict[str, object]] = {
     "formats": {},
     "morphs": {"none": ()},
@@ -30,7 +31,7 @@ def table_rows(text: str) -> Iterator[Row]:
         raise RequestError('no header row has a "species" column')
     columns = list(map(_column, header))
     for column, times in Counter(filter(None, columns)).items():
-        if times > 1:
+        if times > 1 and not _NOTES.fullmatch(column):
             raise RequestError(f"the field {quoted(column)} is given twice", place=f"row {number}")
     for number, cells in rows:
         if any(cells) and list(map(_column, cells)) != columns:
@@ -67,7 +68,8 @@ def _request(columns: list[str], cells: list[str]) -> dict[str, Any]:
             continue
         if index >= len(columns) or not columns[index]:
             raise RequestError(f"{quoted(cell)} stands in column {index + 1}, which has no name")
-        column = columns[index]
+        if _NOTES.fullmatch(column := columns[index]):
+            continue
         if column == "name" and re.search(r"[\r\n]", cell):  # It would swallow the rows below.
             raise RequestError(f"{quoted(cell)} runs over lines; is a quote left open?", column)
         put(request, column, cell)

@@ -41,12 +41,12 @@ def light(rig):
 
 
 @pytest.fixture
-def command(tmp_path, monkeypatch, capsys):
+def command(tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments):
         code = main(["generate", *map(str, arguments)])
-        out, err = capsys.readouterr()
+        out, err = capfd.readouterr()
         return code, out.splitlines(), err
 
     return run
@@ -128,17 +128,23 @@ def test_downloads_run_side_by_side(rig, remote, light, monkeypatch):
     assert [a.recipe.seed for a in remote.generate(light, seed=1, count=3)] == [1, 2, 3]
 
 
-def test_a_failed_animal_is_reported_after_the_others_arrive(rig, url, command):
+def test_a_failed_animal_is_named_and_tried_again_by_the_next_run(rig, url, command, tmp_path):
     def poison(seeds):
-        if 2 in seeds:
+        if poisoned.intersection(seeds):
             raise ValueError("poison")
 
+    (tmp_path / "herd.csv").write_text(f"species,seed,count,clips\n{rig.species},1,3,none")
+    poisoned = {2}
     rig.worker(poison)
 
-    code, lines, error = command(rig.species, "--seed", 1, "--count", 3, "--server", url)
+    code, lines, error = command("--request", "herd.csv", "--server", url)
 
     assert (code, lines) == (1, [f"out/{rig.species}-{seed}.glb" for seed in (1, 3)])
     assert error.count(f"{rig.species}-2") == error.count("\n") == 1
+    poisoned.clear()
+    rig.batches.clear()
+    code, lines, _ = command("--request", "herd.csv", "--server", url)
+    assert (code, len(lines), rig.batches) == (0, 3, [[2]])
 
 
 def test_a_cancelled_job_is_no_success(remote, light):
