@@ -6,9 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from dartide_core.decoder.network import Bodies
 from dartide_core.mesh.skinning import quaternions
-from dartide_core.mesh.template import Template
 from dartide_core.motion.clips import CLIPS, LOOPS
 from dartide_core.motion.footfall import GAITS, footfall, within
 from dartide_core.motion.planting import plant
@@ -30,9 +28,8 @@ class Motion:
     speed: Tensor  # [B] metres a second at which the planted feet stand still
 
 
-def fit_clip(name: str, samples: Tensor, bodies: Bodies, template: Template) -> Motion:
+def fit_clip(name: str, samples: Tensor, rig: Rig) -> Motion:
     """`samples` [B, C, FRAMES] come from the motion network, in units of a leg's length."""
-    rig = Rig(bodies, template)
     if name in LOOPS:
         curves = torch.fft.irfft(
             torch.fft.rfft(samples, norm="forward")[..., :-1], KEYS, norm="forward"
@@ -50,7 +47,8 @@ def fit_clip(name: str, samples: Tensor, bodies: Bodies, template: Template) -> 
         rotations = quaternions(turns)
         # The head is left out, or a dead animal would be propped up on its horn.
         bearing = rig.sparse[~rig.ends[0][rig.influences[rig.sparse, 0]]]
-        root[..., 1] = -rig.heights(rig.transforms(rotations), bearing).amin(-1)
+        probes = rig.probes(bearing)
+        root[..., 1] = -probes.lowest(probes.among(rig.transforms(rotations)))
         return Motion(rotations, root, duration, torch.zeros_like(duration))
     rotations, root, stride = _loop(name, turns, root, rig, flourish)
     closed = [torch.cat([keys, keys[:, :1]], dim=1) for keys in (rotations, root)]

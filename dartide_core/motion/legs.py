@@ -9,7 +9,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from dartide_core.mesh.skinning import product, quaternions
+from dartide_core.mesh.skinning import product
 
 LIMBS = {
     "front": ("upper_arm", "forearm", "hand", "finger"),
@@ -19,7 +19,7 @@ LIMBS = {
 BEND_SIGNS = [[-1.0, 1.0]] * 2 + [[1.0, -1.0]] * 2
 LEAST_BENDS = [[0.15, 0.0]] * 2 + [[0.15, 0.15]] * 2
 MOST_BEND = 2.3
-BISECTIONS = 14
+BISECTIONS = 6  # A straight line across the last interval does the rest.
 
 
 def leg_joints(names: tuple[str, ...]) -> list[list[int]]:
@@ -54,18 +54,34 @@ class Legs:
         down = (x**2 + y**2 - sideways**2).clamp(min=1e-10).sqrt()
         aim = torch.complex(-down, z)
         straight, bend = self._bends(flexion)
-        step = MOST_BEND / bend.abs().amax(-1) / 2
-        amount, distance = step.clone(), aim.abs()
-        for _ in range(BISECTIONS):
-            step = step / 2
-            excess = self._span(straight + amount[..., None] * bend).abs() - distance
-            amount += step * excess.sign()
-        knees = straight + amount[..., None] * bend
+        knees = straight + self._amount(straight, bend, down**2 + z**2)[..., None] * bend
         pitch = (aim / self._span(knees)).angle()
         roll = (torch.complex(x, y) / torch.complex(sideways.expand_as(down), -down)).angle()
         turns = about(0, torch.cat([pitch[..., None], knees], dim=-1))
         turns[..., 0, :] = product(about(2, roll), turns[..., 0, :])
         return turns
+
+    def _amount(self, straight: Tensor, bend: Tensor, squared: Tensor) -> Tensor:  # [B, T, 4]
+        """How much of the bend gives a leg this squared length, by the law of cosines."""
+        first, second, third = self.bones.unbind(-1)
+        pairs = torch.stack([second * first.conj(), third * second.conj(), third * first.conj()])
+        phases, rates = (
+            torch.stack([upper, lower, upper + lower])
+            for upper, lower in (straight.unbind(-1), bend.unbind(-1))
+        )
+        phases, sizes = phases + pairs.angle(), 2 * pairs.abs()
+        wanted = squared - self.bones.abs().square().sum(-1)
+
+        def excess(amount: Tensor) -> Tensor:
+            return (torch.addcmul(phases, rates, amount).cos() * sizes).sum(0) - wanted
+
+        step = MOST_BEND / bend.abs().amax(-1)
+        low = torch.zeros_like(squared)
+        for _ in range(BISECTIONS):
+            step = step / 2
+            low = torch.addcmul(low, step, excess(low + step) > 0)
+        before, after = excess(low), excess(low + step)
+        return low + step * (before / (before - after).clamp(min=1e-12)).clamp(0, 1)
 
     def _bends(self, flexion: Tensor | float) -> tuple[Tensor, Tensor]:
         """The knee rotations that straighten the leg, and the bend to be scaled and added."""
@@ -81,4 +97,7 @@ class Legs:
 
 
 def about(axis: int, angles: Tensor) -> Tensor:  # [...] -> [..., 4]
-    return quaternions(angles[..., None] * torch.eye(3, device=angles.device)[axis])
+    half = angles / 2
+    parts = [torch.zeros_like(half)] * 3 + [half.cos()]
+    parts[axis] = half.sin()
+    return torch.stack(parts, dim=-1)

@@ -9,6 +9,7 @@ from dartide_core.decoder.network import Bodies
 from dartide_core.mesh.body import Clip
 from dartide_core.motion.clips import LOOPS, label
 from dartide_core.motion.fitting import fit_clip
+from dartide_core.motion.rig import Rig
 from dartide_core.pipelines.blends import Blend, Samples, Source
 from dartide_core.pipelines.model import Model
 from dartide_core.spec import Recipe
@@ -32,13 +33,16 @@ def clips_of(
     drawn = motions.realise([blend(*each) for each in wanted])
     samples = dict(zip(wanted, drawn, strict=True))
     clips: list[list[Clip]] = [[] for _ in recipes]
+    rigs: dict[tuple[int, ...], Rig] = {}  # Kinds of clip that have the same rows share one.
     for name in CLIPS:
         if not (rows := [row for row, each in wanted if each == name]):
             continue
-        some = bodies
-        if len(rows) < len(recipes):
-            some = Bodies(**{field: values[rows] for field, values in vars(bodies).items()})
-        motion = fit_clip(name, torch.stack([samples[r, name] for r in rows]), some, model.template)
+        if tuple(rows) not in rigs:
+            some = bodies
+            if len(rows) < len(recipes):
+                some = Bodies(**{field: values[rows] for field, values in vars(bodies).items()})
+            rigs[tuple(rows)] = Rig(some, model.template)
+        motion = fit_clip(name, torch.stack([samples[r, name] for r in rows]), rigs[tuple(rows)])
         keys = motion.rotations.numpy(force=True), motion.root.numpy(force=True)
         fitted = zip(rows, *keys, motion.duration.tolist(), motion.speed.tolist(), strict=True)
         shares = np.linspace(0, 1, motion.root.shape[1], dtype=np.float32)
@@ -51,5 +55,5 @@ def clips_of(
 
 
 def _briefer(source: Source) -> Source:
-    """A third of the steps: clips of one kind lie close together, and keep their spread."""
+    """A third of the steps: clips keep their spread of tempo, and over nine tenths of the rest."""
     return source._replace(steps=min(source.steps, max(source.steps // 3, _FEWEST_STEPS)))

@@ -51,9 +51,9 @@ def test_a_height_scales_body_and_skeleton_alone_in_its_batch_and_slows_the_pace
     assert tall.body.joints == pytest.approx(4 * plain.body.joints, abs=1e-3)
     assert tall.posed == pytest.approx(4 * plain.posed, abs=1e-3)
     for large, small in zip(tall.measures.clips[1:], plain.measures.clips[1:], strict=True):
-        assert [large.duration, large.speed] == pytest.approx(
-            [2 * small.duration, 2 * small.speed], rel=0.01
-        )
+        assert large.duration == pytest.approx(2 * small.duration, abs=1.01 / 30)  # whole frames
+        stride = small.speed * small.duration
+        assert large.speed * large.duration == pytest.approx(4 * stride, rel=0.01)
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def test_a_leg_reaches_its_target_with_both_knees_bent_their_own_way(seed):
 @pytest.mark.parametrize("name", GAITS)
 def test_whatever_the_sample_planted_feet_move_back_at_the_body_s_speed(name):
     ankles = torch.randn(6, 32, 4, 3, generator=torch.Generator().manual_seed(0))
-    feet = footfall(GAITS[name], 0.2 * ankles, torch.ones(6, 1, 1))
+    feet = footfall(GAITS[name], 0.2 * ankles, *torch.ones(2, 6, 1, 1))
     planted = (feet.lift == 0) & (feet.lift.roll(-1, 1) == 0)
     slip = feet.forward.roll(-1, 1) - feet.forward + feet.stride[:, None, None] / 32
     assert planted.sum(1).min() >= 7

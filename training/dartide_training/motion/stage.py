@@ -11,6 +11,7 @@ from dartide_core.diffusion.denoiser import Denoiser, DenoiserConfig
 from dartide_core.mesh.skinning import skin
 from dartide_core.motion.clips import CLIPS, FRAMES, label
 from dartide_core.motion.fitting import fit_clip
+from dartide_core.motion.rig import Rig
 from dartide_core.networks import weights
 from dartide_core.networks.unet import UNetSize
 from dartide_training.denoiser import DenoiserSettings, species_of, train_denoiser
@@ -69,11 +70,10 @@ def _review(prepared: Prepared, motion: Denoiser, path: Path) -> None:
             for a in (prepared.vertices, prepared.joints, prepared.weights)
         ]
         vertices, joints, shares = (each.expand(4, -1, -1) for each in rest)
+        rig = Rig(Bodies(rest[0], rest[1], rest[2], torch.empty(0)), template)
         for clip in ("walk_loop", "run_loop"):
             sample = motion.sample([label(species, clip)], [species], 0.0, 12)
-            fitted = fit_clip(
-                clip, sample, Bodies(rest[0], rest[1], rest[2], torch.empty(0)), template
-            )
+            fitted = fit_clip(clip, sample, rig)
             posed = skin(
                 vertices,
                 joints,
