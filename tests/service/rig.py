@@ -69,8 +69,10 @@ class Rig:
             before(seeds)
             return self.generator.stream(recipes)
 
-        settings = Settings(**self.settings | {"lease_seconds": 2} | settings)
-        worker = Worker(self.queue, stream, open_store(settings), settings)
+        settings = Settings(**self.settings | {"lease_seconds": 2, "batch_size": 16} | settings)
+        worker = Worker(
+            self.queue, stream, settings.batch_size or 32, open_store(settings), settings
+        )
         self._thread(worker.serve, worker.stop)
         return worker
 

@@ -246,6 +246,7 @@ def test_what_does_not_exist_is_a_404(client, species):
 
     assert {refusal(client.get(path)) for path in paths} == {(404, "not_found", None)}
     assert refusal(client.get("/generate")) == (405, "method_not_allowed", None)
+    assert client.put(f"/jobs/{job}").headers["allow"] == "GET, DELETE"
 
 
 @pytest.mark.parametrize(

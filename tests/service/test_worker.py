@@ -46,6 +46,17 @@ def test_small_jobs_go_first_and_large_ones_take_turns(service):
     assert [seeds[0] for seeds in service.batches[:6]] == [100, 1, 200, 108, 208, 116]
 
 
+@pytest.mark.parametrize(("seconds", "sizes"), [(1e-9, [8] * 6), (1e9, [8, 32, 8])])
+def test_passes_are_as_large_as_fits_in_their_time(service, monkeypatch, seconds, sizes):
+    monkeypatch.setattr("dartide_worker.worker.PASS_SECONDS", seconds)
+    job = service.submit(count=48)
+
+    service.worker(batch_size=None)
+
+    assert service.job(job)["status"] == "succeeded"
+    assert list(map(len, service.batches)) == sizes
+
+
 @pytest.mark.parametrize(
     ("error", "reason", "message"),
     [

@@ -57,7 +57,12 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(HTTPException)
     async def refused(request: Request, error: HTTPException) -> Response:
-        return refusal(error.status_code, error.detail, headers=error.headers)
+        headers = dict(error.headers or {})
+        path = getattr(request.scope.get("route"), "path", None)
+        if error.status_code == 405 and (methods := app.openapi()["paths"].get(path)):
+            # Starlette names only the methods of the first route that has this path.
+            headers["Allow"] = ", ".join(methods).upper()
+        return refusal(error.status_code, error.detail, headers=headers)
 
     @app.exception_handler(ClientDisconnect)
     async def cut_short(request: Request, error: ClientDisconnect) -> Response:

@@ -30,18 +30,25 @@ def complete(document: Json, backend: Backend) -> None:
         },
         "/batches": {
             "application/json": ({"anyOf": [named, several, one]}, {"requests": [example]}),
-            "application/jsonl": (text, f'{{"species": "{species}"}}\n'),
+            "application/jsonl": (text, None),
             "text/csv": (text, f"name,species,seed\nfirst,{species},1\n"),
         },
     }
     for path, kinds in bodies.items():
-        content = {kind: {"schema": s, "example": e} for kind, (s, e) in kinds.items()}
+        content = {
+            kind: {"schema": schema} | ({"example": sample} if sample else {})
+            for kind, (schema, sample) in kinds.items()
+        }
         document["paths"][path]["post"]["requestBody"] = {"required": True, "content": content}
+    error = {"application/json": {"schema": {"$ref": f"{_SCHEMAS}ErrorBody"}}}
+    for operations in document["paths"].values():
+        for operation in operations.values():
+            for codes in ("4XX", "5XX"):  # FastAPI gives them the media type of a success.
+                operation["responses"][codes]["content"] = error
+            if not backend.settings.api_keys:
+                operation.pop("security", None)
     if not backend.settings.api_keys:
         del document["components"]["securitySchemes"]
-        for operations in document["paths"].values():
-            for operation in operations.values():
-                operation.pop("security", None)
 
 
 def _edit(request: Json) -> Json:

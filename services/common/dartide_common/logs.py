@@ -17,7 +17,7 @@ def start_logging(settings: Settings) -> None:
     else:
         line = "%(asctime)s %(levelname)s %(message)s job=%(job)s"
         handler.setFormatter(_Text(line, defaults={"job": ""}))
-    logging.basicConfig(level=logging.INFO, handlers=[handler], force=True)
+    logging.basicConfig(level=settings.log_level.upper(), handlers=[handler], force=True)
     logging.getLogger("httpx").setLevel(logging.WARNING)  # A webhook's address may hold a secret.
 
 

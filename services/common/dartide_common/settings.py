@@ -43,10 +43,13 @@ class Settings(BaseSettings):
     retention_seconds: float | None = Field(default=None, ge=1, allow_inf_nan=False)
     webhook_hosts: Words = ()
     webhook_secret: str | None = Field(default=None, repr=False)
-    batch_size: int = Field(default=16, ge=1, le=1024)
+    batch_size: int | None = Field(default=None, ge=1, le=1024)
+    half: bool = True
+    exporters: int = Field(default=0, ge=0, le=256)
     lease_seconds: float = Field(default=10, ge=1, le=3600)
     deadline_seconds: float = Field(default=600, ge=1, le=86400)
     log_format: Literal["text", "json"] = "text"
+    log_level: Literal["info", "warning", "error"] = "info"
 
     @field_validator("api_keys")
     @classmethod

@@ -97,7 +97,9 @@ class Maker:
 
 def _file(animal: Animal, name: str, output: Output) -> bytes:
     """An OBJ names its material and image, so it must know what it is called."""
-    return zipped(animal.obj(name, output.level)) if output.format == "obj" else animal.file(output)
+    if output.format == "obj" and name != animal.recipe.name:
+        return zipped(animal.obj(name, output.level))
+    return animal.file(output)
 
 
 def _is_out_of_memory(error: Exception) -> bool:

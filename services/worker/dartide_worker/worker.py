@@ -17,12 +17,14 @@ from dartide_common.connection import connect, worker_name
 from dartide_common.jobs import Slot
 from dartide_common.logs import about, start_logging
 from dartide_common.queue import Outcome, Part, Queue
+from dartide_common.scripts import PART_SIZE
 from dartide_common.settings import Settings
 from dartide_common.store import Store, StoreError, open_store
 from dartide_core.pipelines.generator import Generator
 from dartide_worker.batch import Maker, Stream
 
 MAX_ATTEMPTS = 3  # on one animal alone, after a worker has died with it in a batch
+PASS_SECONDS = 1.0  # A small job may have to wait for one pass, so they are cut to about this.
 _PAUSE_SECONDS = 0.5
 
 T = TypeVar("T")
@@ -34,8 +36,10 @@ def run(settings: Settings) -> None:
     """Work until SIGINT or SIGTERM, which let the current batch finish."""
     start_logging(settings)
     redis, store = connect(settings, retries=0), open_store(settings)
-    generator = Generator(settings.model, batch_size=settings.batch_size, esrgan=settings.esrgan)
-    worker = Worker(Queue(redis, generator.manifest.id), generator.stream, store, settings)
+    options = settings.model_dump(include={"batch_size", "esrgan", "half", "exporters"})
+    generator = Generator(settings.model, **options)
+    queue = Queue(redis, generator.manifest.id)
+    worker = Worker(queue, generator.stream, generator.batch_size, store, settings)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, frame: worker.stop())
     worker.serve()
@@ -46,12 +50,15 @@ class _Interrupted(Exception):
 
 
 class Worker:
-    def __init__(self, queue: Queue, stream: Stream, store: Store, settings: Settings) -> None:
+    def __init__(
+        self, queue: Queue, stream: Stream, size: int, store: Store, settings: Settings
+    ) -> None:
         self._queue, self._store, self._settings = queue, store, settings
         put = partial(self._patiently, store.put)
-        self._maker = Maker(stream, put, settings.batch_size, self._postpone_deadline)
+        self._maker = Maker(stream, put, size, self._postpone_deadline)
         self._name = worker_name(os.getpid())
         self._held: list[Part] = []
+        self._affordable = PART_SIZE  # animals in a pass, at the pace of the last
         self._stopping = False
         self._complained_at = float("-inf")
         self._deadline_lock = threading.Lock()
@@ -77,12 +84,15 @@ class Worker:
 
     def _step(self) -> None:
         self._postpone_deadline()
-        lease = self._settings.lease_seconds
-        self._held = parts = self._patiently(self._queue.take, self._maker.size, lease)
+        room = min(self._maker.size, self._settings.batch_size or self._affordable)
+        self._held = parts = self._patiently(self._queue.take, room, self._settings.lease_seconds)
         if not parts:
             self._patiently(self._queue.wait, _PAUSE_SECONDS)
         if fresh := [part for part in parts if not part.dropped]:
-            self._finish(self._maker.make([slot for part in fresh for slot in part.slots]), fresh)
+            slots, start = [slot for part in fresh for slot in part.slots], time.perf_counter()
+            self._finish(self._maker.make(slots), fresh)
+            parts_a_pass = PASS_SECONDS * len(slots) / (time.perf_counter() - start) / PART_SIZE
+            self._affordable = PART_SIZE * max(1, round(parts_a_pass))
         for part in parts:
             if part.dropped:  # It may be what killed a worker, and must not take others along.
                 for slot in part.slots:
