@@ -2,28 +2,26 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from dartide.editing import Earlier, edit_requests, interpolation_requests
 from dartide_core.spec import (
     BUNDLED,
     BrokenAnimal,
     CoatSizes,
     DartideError,
     Recipe,
-    Request,
     read_manifest,
 )
-from dartide_core.spec.documents import Row, numbered, resolve_rows
+from dartide_core.spec.documents import RequestLike, Row, resolve_rows, rows_of
 
 if TYPE_CHECKING:
     from dartide_core.pipelines.animal import Animal
     from dartide_core.pipelines.generator import Generator
-
-RequestLike = str | Mapping[str, object] | Request | Recipe  # a string is a species
 
 
 class Model:
@@ -34,11 +32,14 @@ class Model:
         folder: str | PathLike[str] = BUNDLED,
         device: str | None = None,
         esrgan: str | PathLike[str] | None = None,
+        half: bool = True,
+        exporters: int = 0,
     ) -> None:
         self.folder = Path(folder)
         self.manifest = read_manifest(self.folder)
         self._device, self._esrgan = device, Path(esrgan) if esrgan else None
-        self._sizes = CoatSizes.read(self.folder, self._esrgan)
+        self._half, self._exporters = half, exporters
+        self.sizes = CoatSizes.read(self.folder, self._esrgan)
 
     def generate(
         self, request: RequestLike | Iterable[RequestLike], /, **fields: object
@@ -50,16 +51,23 @@ class Model:
         self, request: RequestLike | Iterable[RequestLike], /, **fields: object
     ) -> list[Recipe]:
         """What `generate` would make, without making it."""
-        rows: list[Row]
-        if isinstance(request, str | Mapping | Request | Recipe):
-            rows = [("", request)]
-        else:
-            rows = numbered(request)
-        return self.resolve((place, _plain(data, fields)) for place, data in rows)
+        return self.resolve(rows_of(request, fields))
+
+    def edit(
+        self, earlier: Earlier, /, redraw: str | Iterable[str] = (), **changes: object
+    ) -> list["Animal"]:
+        """An animal, recipe or file again, with request fields changed or factors redrawn."""
+        return self.generate(edit_requests(earlier, changes, redraw))
+
+    def interpolate(
+        self, first: Earlier, second: Earlier, /, frames: int = 5, **changes: object
+    ) -> list["Animal"]:
+        """Animals evenly spaced from the first to the second, both included."""
+        return self.generate(interpolation_requests(first, second, frames, changes))
 
     def resolve(self, rows: Iterable[Row]) -> list[Recipe]:
         """The recipes of a request file's rows."""
-        return resolve_rows(rows, self.manifest, self._sizes)
+        return resolve_rows(rows, self.manifest, self.sizes)
 
     def stream(
         self, recipes: Iterable[Recipe], on_broken: Callable[[BrokenAnimal], object] | None = None
@@ -90,7 +98,13 @@ class Model:
     def _generator(self) -> "Generator":
         from dartide_core.pipelines.generator import Generator
 
-        return Generator(self.folder, self._device, esrgan=self._esrgan)
+        return Generator(
+            self.folder,
+            self._device,
+            esrgan=self._esrgan,
+            half=self._half,
+            exporters=self._exporters,
+        )
 
 
 def generate(request: RequestLike | Iterable[RequestLike], /, **fields: object) -> list["Animal"]:
@@ -98,14 +112,20 @@ def generate(request: RequestLike | Iterable[RequestLike], /, **fields: object) 
     return _bundled().generate(request, **fields)
 
 
+def edit(
+    earlier: Earlier, /, redraw: str | Iterable[str] = (), **changes: object
+) -> list["Animal"]:
+    """`Model.edit` on the bundled model."""
+    return _bundled().edit(earlier, redraw, **changes)
+
+
+def interpolate(
+    first: Earlier, second: Earlier, /, frames: int = 5, **changes: object
+) -> list["Animal"]:
+    """`Model.interpolate` on the bundled model."""
+    return _bundled().interpolate(first, second, frames, **changes)
+
+
 @cache
 def _bundled() -> Model:
     return Model()
-
-
-def _plain(request: object, fields: dict[str, object]) -> object:
-    if isinstance(request, str):
-        request = {"species": request}
-    elif isinstance(request, Request | Recipe):
-        request = request.model_dump()
-    return {**request, **fields} if isinstance(request, Mapping) else request

@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from dartide_core.networks.blocks import Attention, ResidualBlock, conv
 from dartide_core.networks.positions import Look, PatternFeatures
 
-Tap = Callable[[Tensor], Tensor]  # is shown the bottleneck, and returns what takes its place
+Tap = Callable[[Tensor], Tensor]  # is shown the bottleneck and skips as [B, D], and replaces them
 
 
 @dataclass(frozen=True)
@@ -112,12 +112,10 @@ class UNet(nn.Module):
         for level in self.down:
             x = level.descend(x, context, skips)
         x = self.bottleneck(self.middle_attention(self.middle_in(x, context)), context)
-        if tap and self._flat:
-            # Nothing is narrower than the skips here, and they carry what tells two samples apart.
-            sizes = [each.shape[1] for each in (x, *skips)]
-            x, *skips = tap(torch.cat([x, *skips], dim=1)).split(sizes, dim=1)
-        elif tap:
-            x = tap(x)
+        if tap:
+            # The skips carry most of what tells two samples apart, so an edit must reach them too.
+            joined = len(skips) if self._flat else 1
+            x, *skips[:joined] = _tapped(tap, [x, *skips[:joined]])
         for level in self.up:
             x = level.ascend(x, context, skips)
         x = self.head(self.last(torch.cat([x, skips.pop()], dim=1), context))
@@ -181,6 +179,12 @@ class Context(nn.Module):
     def of_time(self, times: Tensor) -> Tensor:  # [B, context]
         angles = times[:, None] * self.frequencies
         return self.time_mlp(torch.cat([angles.sin(), angles.cos()], dim=1))
+
+
+def _tapped(tap: Tap, parts: list[Tensor]) -> list[Tensor]:
+    rows = [part.flatten(1) for part in parts]
+    rows = list(tap(torch.cat(rows, dim=1)).split([row.shape[1] for row in rows], dim=1))
+    return [row.view(part.shape) for row, part in zip(rows, parts, strict=True)]
 
 
 def _attention(size: UNetSize, width: int, linear: bool) -> nn.Module:

@@ -26,12 +26,14 @@ class Direction(BaseModel, frozen=True, extra="forbid"):
 
 
 class Table(BaseModel, frozen=True, extra="forbid"):
-    """One network's shifts: `count` vectors of the bottleneck's `width` for each of `times`."""
+    """One network's shifts: `count` mixtures of `rank` paths through `times`."""
 
     times: tuple[int, ...]
     count: int
-    width: int
-    rows: dict[str, tuple[int | None, ...]]  # a direction's vector for each class that it suits
+    rank: int
+    axes: int  # along which the paths run
+    width: int  # of the bottleneck
+    rows: dict[str, tuple[int | None, ...]]  # a direction's mixture for each class that it suits
 
 
 class Index(BaseModel, frozen=True, extra="forbid"):

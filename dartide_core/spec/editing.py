@@ -19,19 +19,13 @@ def edited(recipe: Recipe, changes: Mapping[str, object]) -> Request:
     fields = _loosened(recipe)
     if recipe.toward:
         fields["toward"] = _loosened(recipe.toward)
-    for given, replaced in ("triangles", "lods"), ("lods", "triangles"):
-        if changes.get(given):
-            del fields[replaced]
-    fields = _merged(fields, changes)
-    if not (fields.get("triangles") or fields.get("lods") or "normal_map" in changes):
-        del fields["normal_map"]
-    return parse_request(fields)
+    return _changed(fields, changes)
 
 
-def between(first: Recipe, second: Recipe, mix: float) -> Request:
+def between(first: Recipe, second: Recipe, mix: float, changes: Mapping[str, object]) -> Request:
     """The first at 0 and the second at 1, with the first's options for files and clips.
 
-    Heights are blended where both are given. Raises RequestError.
+    Edits and heights are blended, and `changes` then apply as in `edited`. Raises RequestError.
     """
     if first.toward or second.toward:
         raise RequestError("an animal that lies between two others cannot be interpolated again")
@@ -43,7 +37,7 @@ def between(first: Recipe, second: Recipe, mix: float) -> Request:
         return round(start + mix * (end - start), 6)
 
     names = first.edits | second.edits
-    fields = first.model_dump() | {
+    fields = _loosened(first) | {
         "toward": second.model_dump(include=set(Origin.model_fields)) | {"mix": mix},
         "edits": {
             name: blend(first.edits.get(name, 0), second.edits.get(name, 0)) for name in names
@@ -51,6 +45,18 @@ def between(first: Recipe, second: Recipe, mix: float) -> Request:
     }
     if first.height and second.height:
         fields["height"] = blend(first.height, second.height)
+    elif (first.height or second.height) and "height" not in changes:
+        raise RequestError("only one of the animals was given a height; give one for all", "height")
+    return _changed(fields, changes)
+
+
+def _changed(fields: Fields, changes: Mapping[str, object]) -> Request:
+    for given, replaced in ("triangles", "lods"), ("lods", "triangles"):
+        if changes.get(given):
+            del fields[replaced]
+    fields = _merged(fields, changes)
+    if not (fields.get("triangles") or fields.get("lods") or "normal_map" in changes):
+        del fields["normal_map"]
     return parse_request(fields)
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from pydantic import BaseModel
@@ -134,6 +134,13 @@ def resolve(request: Request, manifest: Manifest, sizes: CoatSizes | None = None
 
     Without `sizes`, a coat that is too large is only refused by the generator.
     """
+    return list(each_recipe(request, manifest, sizes))
+
+
+def each_recipe(
+    request: Request, manifest: Manifest, sizes: CoatSizes | None = None
+) -> Iterator[Recipe]:
+    """The same, one at a time. Every check is made before the first."""
     check_model(request.model or manifest.id, manifest)
     if request.triangles and request.lods:
         raise RequestError('give either this or "lods", whose first is the same thing', "triangles")
@@ -148,10 +155,11 @@ def resolve(request: Request, manifest: Manifest, sizes: CoatSizes | None = None
     # A factor that stays fixed must suit every animal, so they all take the first's variants.
     factors = map(request.factor, FACTORS)
     fixed = any((factor.seed, factor.own_seed) != (None, None) for factor in factors)
-    seeds = range(first, first + request.count)
-    recipes = [_recipe(request, manifest, seed, first if fixed else seed) for seed in seeds]
-    _check_directions(request, recipes[0], manifest)
-    return recipes
+    for seed in range(first, first + request.count):
+        recipe = _recipe(request, manifest, seed, first if fixed else seed)
+        if seed == first:
+            _check_directions(request, recipe, manifest)
+        yield recipe
 
 
 def check_model(model: str, manifest: Manifest) -> None:

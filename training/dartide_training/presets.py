@@ -6,6 +6,8 @@ from dartide_core.motion.clips import FRAMES
 from dartide_core.networks.unet import THESIS_FEATURES, UNetSize
 from dartide_training import coats
 from dartide_training.denoiser import DenoiserSettings
+from dartide_training.directions import settings as directions
+from dartide_training.directions.settings import DirectionSettings
 from dartide_training.features.autoencoder import DecoderSettings
 from dartide_training.features.stages import FeatureSettings
 from dartide_training.loop import LoopSettings
@@ -18,6 +20,7 @@ class Preset:
     features: FeatureSettings
     motion: MotionSettings
     coats: coats.CoatSettings
+    directions: DirectionSettings
     guidance: float = 0  # the defaults of the model's requests
     steps: int = 12
 
@@ -64,8 +67,20 @@ _THESIS = FeatureSettings(
 _TINY = _features(examples=256, decoder_steps=100, steps=200, width=64)
 
 PRESETS = {
-    "default": Preset(512, _features(12_000, 7000, 3000, 192), _motion(2000, 160), coats.DEFAULT),
-    "quick": Preset(512, _features(4000, 1500, 800, 192), _motion(500, 160), coats.QUICK),
-    "thesis": Preset(512, _THESIS, _motion(3000, 160), coats.THESIS, guidance=3, steps=100),
-    "tiny": Preset(64, replace(_TINY, batch=32), _motion(60, 32), coats.TINY, steps=4),
+    "default": Preset(
+        512,
+        _features(12_000, 7000, 3000, 192),
+        _motion(2000, 160),
+        coats.DEFAULT,
+        directions.DEFAULT,
+    ),
+    "quick": Preset(
+        512, _features(4000, 1500, 800, 192), _motion(500, 160), coats.QUICK, directions.QUICK
+    ),
+    "thesis": Preset(
+        512, _THESIS, _motion(3000, 160), coats.THESIS, directions.DEFAULT, guidance=3, steps=100
+    ),
+    "tiny": Preset(
+        64, replace(_TINY, batch=32), _motion(60, 32), coats.TINY, directions.TINY, steps=4
+    ),
 }

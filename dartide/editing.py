@@ -1,0 +1,75 @@
+"""Requests that start from earlier animals, wherever those are kept."""
+
+import secrets
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, Protocol
+
+from dartide.ownership import recipe_in
+from dartide_core.spec import FACTORS, DartideError, Recipe, Request, RequestError, between, edited
+from dartide_core.spec.errors import quoted, unknown
+
+MAX_FRAMES = 1000
+
+
+class HasRecipe(Protocol):
+    @property
+    def recipe(self) -> Recipe: ...
+
+
+Earlier = str | PathLike[str] | Recipe | HasRecipe  # a file that DART-IDE wrote, or an animal
+
+
+def recipe_of(earlier: Earlier) -> Recipe:
+    if isinstance(earlier, Recipe):
+        return earlier
+    if not isinstance(earlier, str | PathLike):
+        return earlier.recipe
+    if not (path := Path(earlier)).is_file():
+        raise DartideError(f"there is no file {path}")
+    if (recipe := recipe_in(path)) is None:
+        raise DartideError(
+            f"{path} holds no recipe; use a GLB, OBJ or thumbnail as DART-IDE wrote it, "
+            "since other programs drop the recipe when they save"
+        )
+    return recipe
+
+
+def edit_requests(
+    earlier: Earlier, changes: Mapping[str, object], redraw: str | Iterable[str] = ()
+) -> list[Request]:
+    """The same animal but for these request fields, and with new seeds for the factors named.
+
+    With `redraw`, a `count` is the number of different draws.
+    """
+    request, factors = edited(recipe_of(earlier), changes), []
+    for name in [redraw] if isinstance(redraw, str) else redraw:
+        if name.strip().casefold() not in FACTORS:
+            raise RequestError(unknown("factor", name, FACTORS), "redraw")
+        factors.append(name.strip().casefold())
+    if not factors:
+        return [request]
+    return [_redrawn(request, factors) for _ in range(request.count)]
+
+
+def interpolation_requests(
+    first: Earlier, second: Earlier, frames: int, changes: Mapping[str, object]
+) -> list[Request]:
+    """Evenly spaced from the first animal to the second, both included. One frame is halfway."""
+    if not isinstance(frames, int) or not 1 <= frames <= MAX_FRAMES:
+        raise RequestError(f"should be from 1 to {MAX_FRAMES} (got {quoted(frames)})", "frames")
+    start, end = recipe_of(first), recipe_of(second)
+    mixes = [frame / (frames - 1) for frame in range(frames)] if frames > 1 else [0.5]
+    stem = changes.get("name") or f"{start.name}_to_{end.name}"[:90]
+    names = (f"{stem}_{frame:0{len(str(frames - 1))}}" for frame in range(frames))
+    pairs = zip(mixes, names, strict=True)
+    return [between(start, end, mix, {**changes, "name": name}) for mix, name in pairs]
+
+
+def _redrawn(request: Request, factors: list[str]) -> Request:
+    fields: dict[str, Any] = request.model_dump() | {"count": 1}
+    for end in filter(None, (fields, fields["toward"])):
+        for factor in factors:
+            end[factor] |= {"seed": secrets.randbits(32), "own_seed": secrets.randbits(32)}
+    return Request.model_validate(fields)
