@@ -25,9 +25,9 @@ def capsules(leg=0.4, neck=0.25, girth=0.15, horns=False):
     return parts
 
 
-def body(parts, colour=(150, 100, 60)):
+def body(parts, colour=(150, 100, 60), pitch=0.014):
     """A textured mesh of the capsules' union. The coat has dark feet."""
-    axes = [np.arange(-a, b, 0.014) for a, b in [(0.2871, 0.29), (0.04, 1.25), (0.7, 0.75)]]
+    axes = [np.arange(-a, b, pitch) for a, b in [(0.2871, 0.29), (0.04, 1.25), (0.7, 0.75)]]
     z, y, x = np.meshgrid(*axes[::-1], indexing="ij")
     grid = np.stack([x, y, z], axis=-1).reshape(-1, 3)
     left, distance = np.column_stack([np.abs(grid[:, 0]), grid[:, 1:]]), np.full(len(grid), 9.0)

@@ -1,6 +1,5 @@
-"""Reads the geometry, coats, skin and clips of a GLB file into arrays."""
+"""Reads the geometry, coats, skin and clips of a GLB or glTF file into arrays."""
 
-import io
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +10,10 @@ import pygltflib
 import torch
 from PIL import Image
 
+from dartide_core.gltf.document import GAMMA, Document
 from dartide_core.mesh.raster import Floats, Ints
 from dartide_core.mesh.skinning import matrices
 
-COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
-WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
 VARIANTS = "KHR_materials_variants"
 
 
@@ -26,6 +24,7 @@ class Surface:
     vertices: Floats  # [V, 3]
     faces: Ints  # [F, 3]
     uv: Floats  # [V, 2]
+    tints: Floats  # [V, 3] sRGB from 0 to 1, by which the coat is multiplied
     nodes: Ints  # [V, 4] the nodes that move each vertex
     weights: Floats  # [V, 4]
     coats: tuple[Image.Image, ...]  # RGBA, one for each material variant of the file
@@ -65,26 +64,7 @@ def move(points: Floats, nodes: Ints, weights: Floats, transforms: Floats) -> Fl
     return result
 
 
-class _File:
-    def __init__(self, path: Path) -> None:
-        self.gltf = pygltflib.GLTF2.load_binary(path)
-        if self.gltf.extensionsRequired:
-            raise ValueError(f"it requires {', '.join(self.gltf.extensionsRequired)}")
-        self.blob = self.gltf.binary_blob()
-
-    def array(self, index: int) -> Any:
-        accessor = self.gltf.accessors[index]
-        if accessor.sparse:
-            raise ValueError("it has sparse accessors")
-        view = self.gltf.bufferViews[accessor.bufferView]
-        kind, width = np.dtype(COMPONENTS[accessor.componentType]), WIDTHS[accessor.type]
-        offset = (view.byteOffset or 0) + (accessor.byteOffset or 0)
-        strides = (view.byteStride or kind.itemsize * width, kind.itemsize)
-        values: Any = np.ndarray((accessor.count, width), kind, self.blob, offset, strides)
-        if accessor.normalized:
-            return (values / np.iinfo(kind).max).clip(-1)
-        return values.astype(float if kind.kind == "f" else int)
-
+class _File(Document):
     def walk(self) -> Iterator[tuple[int, int | None]]:
         """The scene's nodes with their parents, parents first."""
         waiting = [(node, None) for node in self.gltf.scenes[self.gltf.scene or 0].nodes]
@@ -144,30 +124,14 @@ class _File:
         faces = corners.reshape(-1, 3)
         if np.linalg.det(rest[index]) < 0:
             faces = faces[:, ::-1]
-        textured = attributes.TEXCOORD_0 is not None
-        uv = self.array(attributes.TEXCOORD_0) if textured else np.zeros((count, 2))
+        tints = np.ones((count, 3))
+        if attributes.COLOR_0 is not None:
+            tints = self.array(attributes.COLOR_0)[:, :3].clip(0) ** (1 / GAMMA)
         variants = self.gltf.extensions.get(VARIANTS, {}).get("variants") or [None]
         materials = [primitive.material] * len(variants)
         for mapping in primitive.extensions.get(VARIANTS, {}).get("mappings", []):
             for variant in mapping["variants"]:
                 materials[variant] = mapping["material"]
         coats = tuple(self.coat(material) for material in materials)
-        return Surface(move(points, nodes, weights, bind), faces, uv, nodes, weights, coats)
-
-    def coat(self, index: int | None) -> Image.Image:
-        """A material's base colour, with alpha only where the material uses it."""
-        material = pygltflib.Material() if index is None else self.gltf.materials[index]
-        colour = material.pbrMetallicRoughness or pygltflib.PbrMetallicRoughness()
-        image = Image.new("RGBA", (1, 1), "white")
-        if colour.baseColorTexture:
-            source = self.gltf.images[self.gltf.textures[colour.baseColorTexture.index].source]
-            if source.bufferView is None:
-                raise ValueError("its texture is not embedded")
-            view = self.gltf.bufferViews[source.bufferView]
-            start = view.byteOffset or 0
-            image = Image.open(io.BytesIO(self.blob[start : start + view.byteLength]))
-        factor = np.power(colour.baseColorFactor, [1 / 2.2] * 3 + [1])  # Factors are linear.
-        texels = (np.asarray(image.convert("RGBA")) * factor).round().astype(np.uint8)
-        if material.alphaMode == pygltflib.OPAQUE:
-            texels[..., 3] = 255
-        return Image.fromarray(texels)
+        uv = self.uv(primitive, count)
+        return Surface(move(points, nodes, weights, bind), faces, uv, tints, nodes, weights, coats)

@@ -1,7 +1,6 @@
 import shutil
 
 import pytest
-import trimesh
 
 from dartide_core.spec import DartideError, read_manifest
 from dartide_training.run import train
@@ -40,35 +39,3 @@ def test_an_existing_model_is_never_overwritten(library, tiny_model):
     with pytest.raises(DartideError, match="already exists"):
         train(library, tiny_model, "tiny")
     assert read_manifest(tiny_model) == before
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (b"", "cannot read .*odd.glb"),
-        (b"glTF\x02\0\0\0 and then nonsense", "cannot read .*odd.glb"),
-        (trimesh.creation.icosphere().export(file_type="glb"), "odd.glb: it does not stand on"),
-    ],
-    ids=["empty", "damaged", "a ball"],
-)
-def test_an_unusable_file_is_named(tmp_path, content, message):
-    (tmp_path / "library" / "thing").mkdir(parents=True)
-    (tmp_path / "library" / "thing" / "odd.glb").write_bytes(content)
-    with pytest.raises(DartideError, match=message):
-        train(tmp_path / "library", tmp_path / "model", "tiny")
-    assert not (tmp_path / "model").exists()
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ('{"format": 1, "bodies": {"grazer/missing": {}}}', "library lacks: grazer/missing"),
-        ('{"format": 1, "bodies": {"grazer/plain": {"eye": [1, 2]}}}', r"grazer/plain\.eye"),
-        ('{"format": 2, "bodies": {}}', "format"),
-    ],
-)
-def test_a_faulty_landmarks_file_is_refused_before_any_work(library, tmp_path, text, message):
-    (tmp_path / "marks.json").write_text(text)
-    with pytest.raises(DartideError, match=message):
-        train(library, tmp_path / "model", "tiny", tmp_path / "marks.json")
-    assert not (tmp_path / "model.work").exists()

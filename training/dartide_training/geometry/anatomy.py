@@ -42,8 +42,8 @@ def find_anatomy(target: Target, marks: Landmarks) -> Anatomy:
         result: Floats = (np.array(point) - target.origin) / target.scale
         return result
 
-    points, thickness = target.points, measure_thickness(target)
-    limbs = _legs(target)
+    points, limbs = target.points, _legs(target)
+    thickness = measure_thickness(target)
     nose = _nose(target, thickness, limbs["front"].base)
     nose = points[target.nearest(marked(marks.nose))] if marks.nose else nose
     tips: dict[str, int] = {
@@ -56,7 +56,7 @@ def find_anatomy(target: Target, marks: Landmarks) -> Anatomy:
     limbs["tail"] = _tail(target, rump, limbs["hind"], tips.pop("tail", None))
 
     if marks.tips is None:
-        limbs |= _head_buds(target, thickness.at_skin, nose, limbs["front"].base)
+        limbs |= _head_buds(target, thickness, nose, limbs["front"].base)
     tines = {name: points[tips.pop(name)] for name in TINES if name in tips}
     limbs |= {name: _bud(target, thickness.at_skin, tip) for name, tip in tips.items()}
 
@@ -169,14 +169,18 @@ def _tail(target: Target, thickness: Floats, hind: Limb, tip: int | None) -> Lim
 
 
 def _head_buds(
-    target: Target, thickness: Floats, nose: Floats, shoulder: Floats
+    target: Target, measured: Thickness, nose: Floats, shoulder: Floats
 ) -> dict[str, Limb]:
     """Peel off what sticks out of the head, longest first, and name it by where it grows."""
     points, sides = target.points, []
     neck = np.linalg.norm(nose - shoulder)
     free = target.skin & (points[:, 0] > -0.003) & (points[:, 1] > shoulder[1])
     free &= points[:, 2] > shoulder[2] - 0.03
-    reach = target.distances(np.flatnonzero(thickness >= RADII[2]))
+    skull = measured.radii[np.linalg.norm(measured.centres - nose, axis=1) < 0.55 * neck]
+    # A big head has thick ears.
+    core = RADII[max(2, int(np.searchsorted(RADII, 0.3 * skull.max(initial=0))) - 1)]
+    thickness = measured.at_skin
+    reach = target.distances(np.flatnonzero(thickness >= core))
     buds: dict[str, Limb] = {}
     for _ in range(8):
         if reach[free].max(initial=0) < SHORTEST_BUD:
@@ -196,9 +200,10 @@ def _head_buds(
             buds.setdefault("tusk", bud)
         elif bud.base[1] > nose[1] and np.linalg.norm(bud.base - nose) > 0.25 * neck:
             sides.append((bud, slender))
-    # The bud nearest the crown is the ear, unless it is slender and has a neighbour.
+    # The bud nearest the crown is the ear, unless it has a neighbour and is slender or shorter.
     sides.sort(key=lambda side: side[0].base[0] - side[0].base[1])
-    names = ("horn", "ear") if len(sides) > 1 and sides[0][1] else ("ear",)
+    horned = len(sides) > 1 and (sides[0][1] or sides[0][0].length < sides[1][0].length)
+    names = ("horn", "ear") if horned else ("ear",)
     return buds | {name: bud for name, (bud, _) in zip(names, sides, strict=False)}
 
 

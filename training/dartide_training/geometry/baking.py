@@ -72,16 +72,19 @@ def bake(
         )
         face[chosen] = faces[nearest]
     layers = [(np.arange(len(points)), face, at), *_hair_layers(target, points, normals)]
-    lookups = [(index, target.surface[face], _uv(target, face, at)) for index, face, at in layers]
+    lookups = [
+        (index, target.surface[face], _paint(target, face, at)) for index, face, at in layers
+    ]
 
     coats = np.zeros((len(scene.surfaces[0].coats), len(points), 3))
     for number, coat in enumerate(coats):
-        for depth, (index, surface, uv) in enumerate(lookups):
+        for depth, (index, surface, paint) in enumerate(lookups):
             for each in np.unique(surface):
                 image = np.asarray(scene.surfaces[each].coats[number], np.float32)
-                colour, where = sample(image, uv[surface == each], order=3), index[surface == each]
+                uv, tint = np.hsplit(paint[surface == each], [2])
+                colour, where = sample(image, uv, order=3), index[surface == each]
                 cover = (colour[:, 3:] / 128 - 0.5).clip(0, 1) if depth else 1
-                coat[where] += cover * (colour[:, :3] - coat[where])
+                coat[where] += cover * (tint * colour[:, :3] - coat[where])
     if anatomy.added_eye:
         _paint_eye(coats, points, x[layout().rows["body"][EYE[0]][EYE[1]]], anatomy.added_eye)
     return coats.clip(0, 255).round().astype(np.uint8)[:, texels.nearest]
@@ -121,11 +124,11 @@ def _paint_eye(coats: Floats, points: Floats, centre: Floats, radius: float) -> 
         coats += opacity * ((size - distance) / 0.2 + 0.5).clip(0, 1) * (colour - coats)
 
 
-def _uv(target: Target, face: Ints, at: Floats) -> Floats:
+def _paint(target: Target, face: Ints, at: Floats) -> Floats:
     corners = [np.ascontiguousarray(target.points[index]) for index in target.faces[face].T]
     barycentric = np.nan_to_num(igl.barycentric_coordinates(at, *corners), nan=1 / 3).clip(0, 1)
     result: Floats = np.einsum(
-        "pk,pkc->pc", barycentric / barycentric.sum(1, keepdims=True), target.uv[face]
+        "pk,pkc->pc", barycentric / barycentric.sum(1, keepdims=True), target.paint[face]
     )
     return result
 

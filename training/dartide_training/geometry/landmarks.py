@@ -1,11 +1,11 @@
-"""An optional file that corrects what geometry alone finds, such as where a painted eye is."""
+"""Points that correct what geometry alone finds, such as where a painted eye is."""
 
-from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, FiniteFloat, PositiveFloat, ValidationError
+import numpy as np
+from pydantic import BaseModel, FiniteFloat, PositiveFloat
 
-from dartide_core.spec.errors import DartideError
+from dartide_core.mesh.raster import Floats
 
 Point = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
 Bud = Literal["tail", "ear", "horn", "tusk", "nose_horn", "brow_horn", "tine_1", "tine_2", "tine_3"]
@@ -20,7 +20,7 @@ class AddedEar(BaseModel, frozen=True, extra="forbid"):
 
 
 class Landmarks(BaseModel, frozen=True, extra="forbid"):
-    """Points on one body's left (+X) side, in its file's coordinates."""
+    """Points on one body's left side."""
 
     nose: Point | None = None
     eye: Point | None = None
@@ -29,26 +29,17 @@ class Landmarks(BaseModel, frozen=True, extra="forbid"):
     tips: dict[Bud, Point] | None = None  # when given, the head has these buds and no others
     added_ear: AddedEar | None = None
     added_eye: PositiveFloat | None = None  # the radius of an eye to paint, where none is
-    coats_from: str | None = None  # "species/variant", for a body whose own coats are unusable
 
+    def moved(self, matrix: Floats) -> "Landmarks":
+        """Through a rotation and a uniform scale, [3, 3]."""
 
-class LandmarksFile(BaseModel, frozen=True, extra="forbid"):
-    format: Literal[1]
-    note: str = ""
-    licence: str = "the terms of the library that it was trained on"  # of the model
-    bodies: dict[str, Landmarks]  # by "species/variant"
+        def move(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {key: move(each) for key, each in value.items()}
+            return (
+                value @ matrix.T if np.ndim(value) else value * np.linalg.norm(matrix[0])
+            ).tolist()
 
-
-def read_landmarks(path: Path, names: list[str]) -> LandmarksFile:
-    try:
-        file = LandmarksFile.model_validate_json(path.read_bytes())
-    except OSError as error:
-        raise DartideError(f"cannot read {path}: {error.strerror}") from error
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
-        raise DartideError(f"{path} is not a landmarks file: {place}: {first['msg']}") from error
-    named = {*file.bodies, *(body.coats_from for body in file.bodies.values() if body.coats_from)}
-    if unknown := sorted(named - set(names)):
-        raise DartideError(f"{path} names bodies that the library lacks: {', '.join(unknown)}")
-    return file
+        return Landmarks(
+            **move(self.model_dump(include={*Landmarks.model_fields}, exclude_none=True))
+        )

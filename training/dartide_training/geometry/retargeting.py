@@ -23,16 +23,21 @@ def carry_clips(
     The source's skin moves the fitted vertices [V, 3], and each of our joints takes the rotation
     that best explains the vertices that it owns by weights [V, K].
     """
-    body = max(scene.surfaces, key=lambda surface: len(surface.faces))
-    _, face, at = igl.point_mesh_squared_distance(vertices, body.vertices, body.faces)
-    corners = body.faces[face]
-    shares = igl.barycentric_coordinates(at, *(body.vertices[c] for c in corners.T))
+    starts = np.cumsum([0, *(len(surface.vertices) for surface in scene.surfaces)])
+    faces = np.concatenate([s.faces + n for s, n in zip(scene.surfaces, starts, strict=False)])
+    points, nodes, pulls = (
+        np.concatenate([getattr(surface, field) for surface in scene.surfaces])
+        for field in ("vertices", "nodes", "weights")
+    )
+    _, face, at = igl.point_mesh_squared_distance(vertices, points, faces)
+    corners = faces[face]
+    shares = igl.barycentric_coordinates(at, *(points[c] for c in corners.T))
     shares = np.nan_to_num(shares, nan=1 / 3).clip(1e-6, 1)
     source = np.zeros((len(vertices), len(scene.pivots)))
     np.add.at(
         source,
-        (np.arange(len(at))[:, None, None], body.nodes[corners]),
-        body.weights[corners] * shares[..., None],
+        (np.arange(len(at))[:, None, None], nodes[corners]),
+        pulls[corners] * shares[..., None],
     )
     source /= source.sum(1, keepdims=True)
 

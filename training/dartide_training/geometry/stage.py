@@ -1,88 +1,29 @@
-"""The geometry stages: a library of GLB files becomes the prepared set."""
+"""The geometry stages: a library becomes the prepared set."""
 
-import hashlib
-from collections.abc import Sequence, Sized
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Sequence, Sized
 from pathlib import Path
 
 import numpy as np
-import safetensors.numpy
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from dartide_core.gltf.reader import Scene, read_glb
 from dartide_core.mesh.raster import Floats
 from dartide_core.motion.clips import FRAMES
-from dartide_core.spec.errors import DartideError
-from dartide_core.spec.files import write_atomically
 from dartide_training.geometry import retargeting
-from dartide_training.geometry.anatomy import Anatomy, find_anatomy
 from dartide_training.geometry.assembly import assemble, flat_maps, halves, roots
 from dartide_training.geometry.atlas import make_atlas
 from dartide_training.geometry.baking import bake, make_texels, slack
 from dartide_training.geometry.clips import tidy_clip
 from dartide_training.geometry.extremities import sharpen_extremities
-from dartide_training.geometry.fitting import fit_body
-from dartide_training.geometry.landmarks import Landmarks
 from dartide_training.geometry.skeleton import MIRROR, place_joints, skin_weights
-from dartide_training.geometry.target import Target, make_target
+from dartide_training.geometry.source import Source
 from dartide_training.geometry.untangling import fair
 from dartide_training.prepared import Prepared
-
-# Results are kept for as long as the code that made them is the same.
-CODE = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-
-
-@dataclass
-class Source:
-    """One file of the library. Each step is worked out when first needed."""
-
-    path: Path
-    marks: Landmarks
-
-    @cached_property
-    def key(self) -> str:
-        content = self.path.read_bytes() + self.marks.model_dump_json().encode() + CODE
-        return hashlib.sha256(content).hexdigest()[:16]
-
-    @cached_property
-    def scene(self) -> Scene:
-        try:
-            scene = read_glb(self.path)
-        except Exception as error:  # The glTF and image libraries fail in many ways on damage.
-            raise DartideError(f"cannot read {self.path} as a GLB file: {error}") from error
-        if not scene.surfaces:
-            raise DartideError(f"{self.path} holds no triangles")
-        if not all(np.isfinite(surface.vertices).all() for surface in scene.surfaces):
-            raise DartideError(f"{self.path} has vertices that are not finite")
-        return scene
-
-    @cached_property
-    def target(self) -> Target:
-        return make_target(self.scene, self.marks)
-
-    @cached_property
-    def anatomy(self) -> Anatomy:
-        return find_anatomy(self.target, self.marks)
-
-    def fit(self, work: Path) -> Floats:
-        file = work / "fits" / f"{self.key}.safetensors"
-        if not file.exists():
-            try:
-                half = fit_body(self.target, self.anatomy)
-            except ValueError as error:
-                raise DartideError(f"cannot fit the template to {self.path}: {error}") from error
-            file.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(file, safetensors.numpy.save({"half": half}))
-        return safetensors.numpy.load_file(file)["half"]
 
 
 def prepare(sources: dict[tuple[str, str], Source], size: int, work: Path) -> Prepared:
     """Fit, rig and bake. `size` is the coats' width in texels."""
-    # Reading comes first, so that a damaged file is named before any long work.
-    credits = {source.scene.copyright for source in tqdm(sources.values(), "read")}
-    fits = np.stack([source.fit(work) for source in tqdm(sources.values(), "fit")])
+    fits = np.stack([source.fit(work) for source in sources.values()])
     atlas = make_atlas(fits)
     fits = np.stack([fair(half, atlas.faces[atlas.used]) for half in fits])
     weights = np.stack([skin_weights(half) for half in fits])
@@ -91,7 +32,7 @@ def prepare(sources: dict[tuple[str, str], Source], size: int, work: Path) -> Pr
     for (name, source), half, own in zip(tqdm(sources.items(), "bake"), fits, weights, strict=True):
         coats["/".join(name)] = bake(source.scene, source.target, source.anatomy, half, texels)
         rigs.append(_rig(source, half, own))
-    worn = [coats[source.marks.coats_from or "/".join(name)] for name, source in sources.items()]
+    worn = [coats[source.notes.coats_from or "/".join(name)] for name, source in sources.items()]
     vertices, joints, poses, clips = zip(*rigs, strict=True)
     flat_vertices, flat_weights = flat_maps()
     coarse = make_texels(atlas, size // 4)
@@ -99,7 +40,7 @@ def prepare(sources: dict[tuple[str, str], Source], size: int, work: Path) -> Pr
     return Prepared(
         template=template,
         names=tuple(sources),
-        credits=tuple(sorted(credits - {""})),
+        credits=_credits(sources.values()),
         vertices=np.stack(vertices, dtype=np.float32),
         joints=np.stack(joints, dtype=np.float32),
         weights=kept.astype(np.float32),
@@ -119,6 +60,15 @@ def prepare(sources: dict[tuple[str, str], Source], size: int, work: Path) -> Pr
         normals=normals.astype(np.float32),
         slack=slack(size // 4).astype(np.float32),
     )
+
+
+def _credits(sources: Iterable[Source]) -> tuple[str, ...]:
+    """Each line names its licence, since it is all that an animal's file carries."""
+    lines = set()
+    for source in sources:
+        credit, licence = source.notes.credit or source.scene.copyright, source.notes.licence or ""
+        lines.add(credit if licence in credit else f"{credit} ({licence})" if credit else licence)
+    return tuple(sorted(lines - {""}))
 
 
 def _owners(groups: Sequence[Sized]) -> NDArray[np.int32]:

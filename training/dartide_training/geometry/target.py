@@ -20,6 +20,7 @@ Mask = NDArray[np.bool_]
 AREA = 2.2  # Every body is scaled to this, which makes it about 1 long.
 FACES = 30_000  # Subdivide until there are at least this many.
 RAYS = 24
+TOUCHING = 0.02
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Target:
     opaque: Mask  # [V]
     piece: Ints  # [V] the connected piece, where 0 is the body itself
     faces: Ints  # [F, 3]
-    uv: Floats  # [F, 3, 2]
+    paint: Floats  # [F, 3, 5] at each corner, its place in the coat and its tint
     surface: Ints  # [F] into the scene's surfaces
     graph: sparse.csr_matrix  # [V, V] edge lengths, with loose parts tied on
 
@@ -67,9 +68,9 @@ class Target:
 
 def make_target(scene: Scene, marks: Landmarks) -> Target:
     corners = np.concatenate([s.vertices[s.faces] for s in scene.surfaces])
-    uv = np.concatenate([s.uv[s.faces] for s in scene.surfaces])
+    paint = np.concatenate([np.hstack([s.uv, s.tints])[s.faces] for s in scene.surfaces])
     surface = np.concatenate([np.full(len(s.faces), i) for i, s in enumerate(scene.surfaces)])
-    hair = _hair(scene, corners, uv, surface)
+    hair = _hair(scene, corners, paint[..., :2], surface)
     solid = corners[~hair].reshape(-1, 3)
     low, high = solid.min(0), solid.max(0)
     origin = np.array([(low[0] + high[0]) / 2, low[1], (low[2] + high[2]) / 2])
@@ -78,14 +79,14 @@ def make_target(scene: Scene, marks: Landmarks) -> Target:
     # A two-sided card is often stored as the same triangle twice.
     kept = np.sort(np.unique(np.sort(faces, axis=1), axis=0, return_index=True)[1])
     kept = kept[_areas(vertices[faces[kept]]) > 1e-12]
-    faces, uv, surface, hair = faces[kept], uv[kept], surface[kept], hair[kept]
+    faces, paint, surface, hair = faces[kept], paint[kept], surface[kept], hair[kept]
     if marks.lips and marks.mouth:
         vertices = _shut(vertices, faces, *(np.array([marks.mouth, *marks.lips]) - origin) / scale)
 
     levels = max(1, int(np.ceil(np.log(FACES / len(faces)) / np.log(4))))
     points, modelled, faces = smooth(vertices, faces, levels)
     for _ in range(levels):
-        uv = split_corners(uv)
+        paint = split_corners(paint)
     surface, hair = surface.repeat(4**levels), hair.repeat(4**levels)
     points[:, 1] = points[:, 1].clip(0)
 
@@ -94,7 +95,7 @@ def make_target(scene: Scene, marks: Landmarks) -> Target:
 
     normals = np.nan_to_num(igl.per_vertex_normals(points, faces))
     front, back = (_openness(points, side * normals, faces[~hair]) for side in (1, -1))
-    opaque = ~hair | (_alpha(scene, uv.mean(1), surface) > 0.5)
+    opaque = ~hair | (_alpha(scene, paint[..., :2].mean(1), surface) > 0.5)
     piece = _pieces(faces, len(points))
     piece = np.argsort(np.argsort(-np.bincount(piece, onto_points(_areas(points[faces]) * ~hair))))[
         piece
@@ -111,7 +112,7 @@ def make_target(scene: Scene, marks: Landmarks) -> Target:
         opaque=onto_points(opaque) > onto_points(~opaque),
         piece=piece,
         faces=faces,
-        uv=uv,
+        paint=paint,
         surface=surface,
         graph=_graph(points, faces, piece),
     )
@@ -205,9 +206,15 @@ def _graph(points: Floats, faces: Ints, piece: Ints) -> sparse.csr_matrix:
 
     # The other diagonal of each pair of triangles makes distances depend less on direction.
     links = [edges_of(faces)[0], np.roll(faces, 1, axis=1).ravel()[hinges(faces)[0]]]
-    held = np.flatnonzero(piece == 0)
-    tree = cKDTree(points[held])
-    for members in (np.flatnonzero(piece == each) for each in range(1, piece.max() + 1)):
-        gap, nearest = tree.query(points[members])
-        links.append(np.stack([members, held[nearest]], axis=1)[gap <= gap.min() + 0.003])
+    held, loose = piece == 0, [np.flatnonzero(piece == each) for each in range(1, piece.max() + 1)]
+    while loose:  # An ear may be loose on a head that is itself loose.
+        anchors = np.flatnonzero(held)
+        tree = cKDTree(points[anchors])
+        found = [(members, *tree.query(points[members])) for members in loose]
+        reach = max(TOUCHING, min(gap.min() for _, gap, _ in found))
+        for members, gap, nearest in found:
+            if gap.min() <= reach:
+                links.append(np.stack([members, anchors[nearest]], 1)[gap <= gap.min() + 0.003])
+                held[members] = True
+        loose = [members for members in loose if not held[members[0]]]
     return lengths(np.unique(np.sort(np.concatenate(links), axis=1), axis=0))
