@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from dartide.client import Client
-    from dartide.model import Model, generate
+    from dartide.model import Model, edit, generate, interpolate
     from dartide.output import save
     from dartide.transport import ServiceError
     from dartide_core.pipelines.animal import Animal
@@ -26,7 +26,9 @@ __all__ = [
     "Recipe",
     "Request",
     "ServiceError",
+    "edit",
     "generate",
+    "interpolate",
     "save",
 ]
 
@@ -40,7 +42,9 @@ _HOMES = {
     "Recipe": "dartide_core.spec",
     "Request": "dartide_core.spec",
     "ServiceError": "dartide.transport",
+    "edit": "dartide.model",
     "generate": "dartide.model",
+    "interpolate": "dartide.model",
     "save": "dartide.output",
 }
 

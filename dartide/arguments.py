@@ -1,6 +1,6 @@
 """The commands and their options. It imports no library, so that `--help` answers at once."""
 
-from argparse import ArgumentParser, BooleanOptionalAction
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from pathlib import Path
 from typing import NoReturn
 
@@ -25,8 +25,22 @@ def parser() -> ArgumentParser:
     add("species", nargs="*", metavar="SPECIES", help="`dartide model` lists them")
     add("--request", type=Path, metavar="FILE", help="a .json, .jsonl or .csv file of requests")
     add("--fresh", action="store_true", help="draw new seeds; default: resume an earlier run")
-    _request_fields(generate)
-    _destination(generate)
+
+    edit = command("edit", "make earlier animals again, with something changed")
+    add = edit.add_argument
+    add("files", nargs="+", type=Path, metavar="FILE", help="a GLB, OBJ or thumbnail")
+    factors = "draw these anew: shape, articulation, texture, motion; with --count, N times"
+    add("--redraw", action="append", metavar="A,B", help=factors)
+
+    interpolate = command("interpolate", "make animals that lie between two earlier ones")
+    add = interpolate.add_argument
+    for end in ("first", "second"):
+        add(end, type=Path, metavar=end.upper(), help="a GLB, OBJ or thumbnail")
+    add("--frames", type=int, default=5, metavar="N", help="with both ends (default: 5)")
+
+    for sub in (generate, edit, interpolate):
+        _request_fields(sub)
+        _destination(sub)
 
     _server(command("model", "list a model's species, variants, directions and licence"))
     _output(command("copy-model", "copy a model out, to keep it across upgrades"), "a new folder")
@@ -46,9 +60,26 @@ def parser() -> ArgumentParser:
     add = train.add_argument
     add("library", type=Path, metavar="LIBRARY", help="a folder of <species>/<variant>.glb")
     add("--preset", default="default", metavar="NAME", help="quick, default or thesis")
-    add("--landmarks", type=Path, metavar="FILE", help="points that guide the template's fit")
     _output(train, "where the model goes; run again to resume")
+
+    evaluate = command("evaluate", "measure a model against a library")
+    add = evaluate.add_argument
+    add("library", type=Path, metavar="LIBRARY", help="a library, or its prepared set")
+    add("--samples", type=int, metavar="N", help="bodies of each species (default: 64)")
+    add("--guidance", metavar="W,W", help="other strengths to measure too")
+    add("--inception", metavar="NAME", help="a hub repository or a safetensors file")
+    _output(evaluate, "default: evaluation", Path("evaluation"))
+
+    for sub in (train, evaluate):
+        guide = "points that guide the template's fit"
+        sub.add_argument("--landmarks", type=Path, metavar="FILE", help=guide)
     return root
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) > 256:
+        raise ArgumentTypeError("should be from 0 to 256")
+    return int(text)
 
 
 def _request_fields(sub: ArgumentParser) -> None:
@@ -80,6 +111,9 @@ def _request_fields(sub: ArgumentParser) -> None:
 def _destination(sub: ArgumentParser) -> None:
     _server(sub)
     _esrgan(sub)
+    sub.add_argument("--fp32", action="store_true", help="default: half precision where it is fast")
+    pool = "processes that encode files, to keep up with a GPU (default: 0)"
+    sub.add_argument("--exporters", type=_count, default=0, metavar="N", help=pool)
     _output(sub, "default: out", Path("out"))
 
 

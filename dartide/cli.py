@@ -26,6 +26,8 @@ def _run(command: str, arguments: dict[str, object]) -> int:
         return 0
     except DartideError as error:
         message = str(error)
+    except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
+        return 141
     except OSError as error:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
     print(f"dartide: {message}", file=sys.stderr)

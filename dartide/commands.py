@@ -1,6 +1,5 @@
 """One function for each command. Each imports only what it needs."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,15 +14,14 @@ if TYPE_CHECKING:
     from dartide_common.settings import Settings
     from dartide_core.spec import answers
 
-_WHERE = ("out", "model", "esrgan", "server", "fresh")  # options that are no request fields
+_WHERE = ("out", "model", "esrgan", "server", "fresh", "fp32", "exporters")
 _ASSIGNMENTS = {"edit": "edits.", "set": ""}
 
 
 def generate(species: list[str], request: Path | None, **options: Any) -> None:
     from dartide.generation import write
 
-    where = {name: options.pop(name) for name in _WHERE}
-    fields = request_fields(options)
+    where, fields = _parted(options)
     if request and (species or fields):
         raise DartideError("--request takes no species and no request fields; put them in the file")
     if not request and not species:
@@ -35,6 +33,25 @@ def generate(species: list[str], request: Path | None, **options: Any) -> None:
         write(read_body(*read_file(request)), source=request.name, **where)
     except RequestError as error:
         raise DartideError(f"{request}: {error}") from None
+
+
+def edit(files: list[Path], redraw: list[str] | None, **options: Any) -> None:
+    from dartide.editing import edit_requests
+    from dartide.generation import write
+
+    where, changes = _parted(options)
+    factors = " ".join(redraw or ()).replace(",", " ").split()
+    edited = ((file, each) for file in files for each in edit_requests(file, changes, factors))
+    write([(str(file), request.model_dump()) for file, request in edited], **where)
+
+
+def interpolate(first: Path, second: Path, frames: int, **options: Any) -> None:
+    from dartide.editing import interpolation_requests
+    from dartide.generation import write
+
+    where, changes = _parted(options)
+    requests = interpolation_requests(first, second, frames, changes)
+    write([("", request.model_dump()) for request in requests], **where)
 
 
 def model(model: Path | None, server: str | None) -> None:
@@ -53,7 +70,7 @@ def model(model: Path | None, server: str | None) -> None:
         print(f"{species}: {', '.join(about.variants[species])}")
     suited: dict[str, list[str]] = {}
     for each in about.directions:
-        meaning = f"{each.name} ({each.factor}): {getattr(each, 'description', '')}"
+        meaning = f"{each.name} ({each.factor}): {each.description}"
         suited.setdefault(meaning, []).append(each.species or "")
     if suited:
         print("\ndirections, for --edit NAME=STRENGTH:")
@@ -93,8 +110,15 @@ def train(library: Path, out: Path, preset: str, landmarks: Path | None) -> None
     train(library, out, preset, landmarks)
 
 
-def request_fields(options: dict[str, Any]) -> dict[str, Any]:
-    """The request fields among a command's options, as a request spells them."""
+def evaluate(library: Path, model: Path | None, out: Path, **options: Any) -> None:
+    with _extra("training"):
+        from dartide_training.evaluation.run import evaluate
+    print(evaluate(library, model or BUNDLED, out, **options))
+
+
+def _parted(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The options for `write`, and the request fields as a request spells them."""
+    where = {name: options.pop(name) for name in _WHERE if name in options}
     fields: dict[str, Any] = {}
     for name, value in options.items():
         if name in _ASSIGNMENTS:
@@ -107,13 +131,12 @@ def request_fields(options: dict[str, Any]) -> dict[str, Any]:
             put(fields, name, " ".join(value))
         elif value is not None:
             fields[name] = value
-    return fields
+    return where, fields
 
 
 def _service_settings(options: dict[str, object]) -> "Settings":
     from dartide_common.settings import read_settings
 
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     return read_settings(**options)
 
 

@@ -1,5 +1,6 @@
 """From rows of requests to a folder of animals, for every command that makes some."""
 
+import gc
 import json
 import signal
 import sys
@@ -14,7 +15,7 @@ from pathlib import Path
 from dartide.model import Model
 from dartide.output import Files, Folder
 from dartide.tickets import ticket
-from dartide_core.spec import BUNDLED, CoatSizes, DartideError, Recipe
+from dartide_core.spec import BUNDLED, DartideError, Recipe
 from dartide_core.spec.batch import Batch, Order, Row
 
 
@@ -56,6 +57,8 @@ def write(
     server: str | None = None,
     source: str | None = None,
     fresh: bool = False,
+    fp32: bool = False,
+    exporters: int = 0,
 ) -> None:
     """Check all rows, make the animals that `out` lacks, and print the path of every file.
 
@@ -64,9 +67,11 @@ def write(
     with ExitStack() as stack:
         work: Callable[[list[Row], str, Run], None]
         if not server:
-            work = partial(_make, Model(model or BUNDLED, esrgan=esrgan), esrgan)
-        elif model or esrgan:
-            raise DartideError("--server uses the server's model; leave out --model and --esrgan")
+            work = partial(_make, Model(model or BUNDLED, None, esrgan, not fp32, exporters))
+        elif model or esrgan or fp32 or exporters:
+            raise DartideError(
+                "--server uses the server's model; leave out --model, --esrgan, --fp32, --exporters"
+            )
         else:
             from dartide.client import Client
             from dartide.remote import order
@@ -87,8 +92,8 @@ def write(
         raise DartideError(run.failures[-1])
 
 
-def _make(model: Model, esrgan: Path | None, rows: list[Row], salt: str, run: Run) -> None:
-    batch = Batch(rows, model.manifest, CoatSizes.read(model.folder, esrgan), salt)
+def _make(model: Model, rows: list[Row], salt: str, run: Run) -> None:
+    batch = Batch(rows, model.manifest, model.sizes, salt)
     run.start(len(batch))
     started: deque[Order] = deque()
 
@@ -100,10 +105,23 @@ def _make(model: Model, esrgan: Path | None, rows: list[Row], salt: str, run: Ru
 
     recipes = missing()
     if first := next(recipes, None):  # Only then does torch load.
-        for animal in model.stream(chain([first], recipes), run.fail):
+        with _loading():
+            animals = model.stream(chain([first], recipes), run.fail)
+        for animal in animals:
             while (order := started.popleft()).recipe != animal.recipe:
                 pass  # It failed inspection.
             run.add(animal, order.label)
+
+
+@contextmanager
+def _loading() -> Iterator[None]:
+    """What torch imports lasts to the end, so searching it for garbage only wastes time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager

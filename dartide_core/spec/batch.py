@@ -11,7 +11,7 @@ from dartide_core.spec.coats import CoatSizes
 from dartide_core.spec.errors import RequestError
 from dartide_core.spec.manifest import Manifest
 from dartide_core.spec.names import Names
-from dartide_core.spec.recipe import Recipe, resolve
+from dartide_core.spec.recipe import Recipe, each_recipe
 from dartide_core.spec.request import Request, parse_request
 
 Row = tuple[str, object]  # a place such as "line 3", which may be empty, and unchecked data
@@ -45,19 +45,19 @@ class Batch:
     ) -> None:
         self._manifest, self._sizes = manifest, sizes
         self._rows: list[tuple[object, int]] = []  # each with its first seed
-        self._total = 0
-        seeds, asked = _Seeds(salt or secrets.token_hex()), 0
+        self._total, seeds = 0, _Seeds(salt or secrets.token_hex())
         faults: list[RequestError] = []
         for place, data in rows:
             try:
                 request = parse_request(data)
-                _check_size(asked := asked + request.count, limit)
+                self._total += request.count
+                _check_size(self._total, limit)
                 seed = seeds.first(request)
-                self._total += len(self._recipes(request, seed))
+                next(self._recipes(request, seed))
                 self._rows.append((data, seed))
             except RequestError as error:
                 faults.append(error.at(place))
-                if len(faults) > _PLACES_SHOWN + 1 or asked > limit:
+                if len(faults) > _PLACES_SHOWN + 1 or self._total > limit:
                     break
         if faults:
             raise _with_other_places(*faults)
@@ -69,15 +69,14 @@ class Batch:
         names = Names()
         for data, seed in self._rows:
             request = parse_request(data)
-            recipes = self._recipes(request, seed)
-            for number, recipe in enumerate(recipes, 1):
+            for number, recipe in enumerate(self._recipes(request, seed), 1):
                 label = request.name
-                if label and len(recipes) > 1:
+                if label and request.count > 1:
                     label = f"{label}-{number}"
                 yield Order(recipe, label, names.give(recipe, label))
 
-    def _recipes(self, request: Request, seed: int) -> list[Recipe]:
-        return resolve(request.model_copy(update={"seed": seed}), self._manifest, self._sizes)
+    def _recipes(self, request: Request, seed: int) -> Iterator[Recipe]:
+        return each_recipe(request.model_copy(update={"seed": seed}), self._manifest, self._sizes)
 
 
 def with_seeds(rows: Iterable[Row], salt: str) -> list[dict[str, object]]:

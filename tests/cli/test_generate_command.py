@@ -11,27 +11,8 @@ from glb_view import recipe_in, same_animal
 from PIL import Image
 
 import dartide
-from dartide.cli import main
 from dartide_core.pipelines import Generator
 from dartide_core.spec import read_manifest
-
-
-@pytest.fixture
-def species(tiny_model):
-    return read_manifest(tiny_model).species[0]
-
-
-@pytest.fixture
-def generate(tiny_model, tmp_path, monkeypatch, capsys):
-    """Runs the command in an empty folder, and gives its exit code, lines and error text."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        code = main(["generate", "--model", str(tiny_model), *map(str, arguments)])
-        out, err = capsys.readouterr()
-        return code, out.splitlines(), err
-
-    return run
 
 
 def listing(folder):
@@ -187,6 +168,10 @@ def test_a_request_file_may_be_a_glbs_recipe(generate, species, tmp_path):
         ("{0} --esrgan x4.pth", "there is no Real-ESRGAN checkpoint at x4.pth"),
         ("{0} --model nowhere", "nowhere is not a model folder"),
         ("{0} -o herd.csv", "herd.csv is not a folder"),
+        ("{0} --set texture", "--set takes NAME=VALUE, not 'texture'"),
+        ("{0} --set texture.mix=2", "texture.mix: should be less than or equal to 1"),
+        ("{0} --edit sideways=1", "edits"),
+        ("{0} --server http://127.0.0.1:8000", "--server uses the server's model"),
         ("", "name a species"),
         ("--request missing.csv", "missing.csv: No such file"),
         ("--request herd.csv", "herd.csv: row 3: count: should be a valid integer"),
@@ -243,6 +228,16 @@ def test_runs_that_share_a_folder_lose_nothing(species, tiny_model, tmp_path):
 
     assert [recipe_in(p.read_bytes())["guidance"] for p in paths] == [n / 4 for n in range(8)]
     assert len(listing(tmp_path)) == 8
+
+
+def test_a_terminal_gets_a_progress_bar_and_the_paths_stay_clean(generate, species, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+
+    code, lines, bar = generate(species, "--seed", 1, "--count", 2, "--clips", "none")
+
+    assert (code, lines) == (0, [f"out/{species}-{seed}.glb" for seed in (1, 2)])
+    assert "2/2" in bar
 
 
 def test_a_mistyped_option_gives_one_line():
