@@ -6,6 +6,7 @@ from torch import nn
 
 from dartide_core.diffusion.denoiser import DenoiserConfig
 from dartide_core.networks.unet import UNetSize
+from dartide_core.spec import DartideError
 from dartide_training import loop
 from dartide_training.denoiser import DenoiserSettings, species_of, train_denoiser
 from dartide_training.loop import LoopSettings, rate_factor, train
@@ -40,7 +41,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
     resumed, steps = fit(tmp_path / "broken")
 
     assert steps == all_steps[7:]
-    torch.testing.assert_close(resumed, unbroken, atol=1e-6, rtol=0)
+    torch.testing.assert_close(resumed, unbroken, atol=0, rtol=0)
 
 
 def test_a_finished_run_is_repeated_only_for_other_settings_or_data(tmp_path):
@@ -69,9 +70,9 @@ def test_the_average_trails_a_steady_drift_by_its_time_constant(tmp_path, ema, l
 
 def test_divergence_stops_the_run_and_saves_nothing(tmp_path):
     network = nn.Linear(1, 1)
-    with pytest.raises(FloatingPointError, match="run diverged at step 0"):
+    with pytest.raises(DartideError, match="run diverged at step 0"):
         train(network, lambda _: network.bias.sum() / 0, SETTINGS, tmp_path / "run")
-    assert list(tmp_path.iterdir()) == []
+    assert not (tmp_path / "run").exists()
 
 
 def test_the_rate_rises_holds_and_falls():

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 from dartide_core.motion.clips import FRAMES
 from dartide_core.networks.unet import THESIS_FEATURES, UNetSize
-from dartide_training import coats
+from dartide_core.spec.fields import Guidance, Steps
+from dartide_training import coats, thesis
 from dartide_training.denoiser import DenoiserSettings
 from dartide_training.directions import settings as directions
 from dartide_training.directions.settings import DirectionSettings
@@ -21,8 +22,12 @@ class Preset:
     motion: MotionSettings
     coats: coats.CoatSettings
     directions: DirectionSettings
-    guidance: float = 0  # the defaults of the model's requests
-    steps: int = 12
+    guidance: Guidance = 0  # the defaults of the model's requests
+    steps: Steps = 12
+
+    def __post_init__(self) -> None:
+        if self.motion.denoiser.stopping:
+            raise ValueError("the motion network has no measure on which to stop early")
 
 
 def _folded(width: int, length: int) -> UNetSize:
@@ -61,7 +66,8 @@ _THESIS = FeatureSettings(
         pose_dims=64,
     ),
     THESIS_FEATURES,
-    DenoiserSettings(LoopSettings(200_000, 3e-4, muon=False, ema=0.999), snr_range=(0, 5)),
+    thesis.FEATURES,
+    batch=thesis.BATCH,
     objective="noise",
 )
 _TINY = _features(examples=256, decoder_steps=100, steps=200, width=64)

@@ -13,6 +13,7 @@ from dartide_core.mesh.skinning import skin
 from dartide_core.networks import weights
 from dartide_core.networks.unet import UNetSize
 from dartide_training.denoiser import DenoiserSettings, species_of, train_denoiser
+from dartide_training.evaluation.judges import ShapeJudge
 from dartide_training.features.autoencoder import DecoderSettings, train_decoder
 from dartide_training.prepared import Prepared
 from dartide_training.sheets import draw, save_sheet
@@ -56,8 +57,9 @@ def train_bodies(
         signal=settings.signal,
         guided_from=settings.guided_from,
     )
+    checkpoint, judge = work / "features.safetensors", ShapeJudge(prepared, decoder)
     features = train_denoiser(
-        config, draw_batch, settings.denoiser, work / "features.safetensors", device
+        config, draw_batch, settings.denoiser, checkpoint, device, judge
     ).cpu()
     weights.save(features, model / "features.safetensors")
     sampled = features.sample(classes, classes.tolist(), torch.zeros(len(classes)), 16)

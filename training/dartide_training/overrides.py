@@ -1,0 +1,46 @@
+"""A TOML file that changes some of a preset's settings."""
+
+import json
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from dartide_core.spec.errors import DartideError, unknown
+from dartide_training.presets import Preset
+
+_PRESET = TypeAdapter(Preset)
+
+
+def overridden(preset: Preset, path: Path) -> Preset:
+    """Tables and keys are the fields of `Preset` and its parts. `false` removes a table."""
+    try:
+        changes = tomllib.loads(path.read_text("utf-8-sig"))
+        merged = _merged(_PRESET.dump_python(preset, mode="json"), changes)
+        result = _PRESET.validate_json(json.dumps(merged, allow_nan=False), strict=True)
+        _check_names(changes, _PRESET.dump_python(result, mode="json"))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place, reason = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
+        raise DartideError(": ".join(filter(None, [str(path), place, reason]))) from None
+    except (ValueError, TypeError, RecursionError) as error:
+        raise DartideError(f"{path}: {error}") from None
+    return result
+
+
+def _merged(old: Any, new: Any) -> Any:
+    if new is False and not isinstance(old, bool):
+        return None
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old | {key: _merged(old.get(key), value) for key, value in new.items()}
+    return new
+
+
+def _check_names(changes: dict[str, Any], known: dict[str, Any], place: str = "") -> None:
+    """pydantic passes over a key that a dataclass lacks."""
+    for key, value in changes.items():
+        if key not in known:
+            raise ValueError(unknown("setting", place + key, (place + name for name in known)))
+        if isinstance(value, dict):
+            _check_names(value, known[key], f"{place}{key}.")
