@@ -34,7 +34,10 @@ def main() -> bool:
     herd, manifest = partial(requests, model.manifest), model.manifest
 
     edits = {each.factor: each.name for each in manifest.directions if each.species is None}
-    unusual = [{"guidance": 3}, {"edits": dict.fromkeys(edits.values(), 0.5)}]
+    unusual: list[interfaces.Request] = [
+        {"guidance": 3},
+        {"edits": dict.fromkeys(edits.values(), 0.5)},
+    ]
     recipes = model.recipes([*herd(given.some), *(herd(1)[0] | each for each in unusual)])
     reference = dartide.Model(given.model, "cpu", half=False)
     pairs = zip(model.stream(recipes), reference.stream(recipes), strict=True)

@@ -97,7 +97,11 @@ def operations(add: Callable[[float], None]) -> Iterator[None]:
 
 def matmul_rate(size: int = 1024) -> float:
     matrix = torch.randn(size, size)
-    return 2 * size**3 / min(seconds(torch.mm, matrix, matrix) for _ in range(8))
+    spent: list[float] = []
+    for _ in range(8):
+        with core_seconds(spent.append):
+            torch.mm(matrix, matrix)
+    return 2 * size**3 / min(spent)
 
 
 def cost_of_clips(generator: Generator, recipes: list[Recipe], rounds: int = 4) -> float:

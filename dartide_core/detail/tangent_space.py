@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from dartide_core.detail.half import uv_areas
+from dartide_core.detail.half import sum_by, uv_areas
 from dartide_core.mesh.normals import cross, smooth_normals
 from dartide_core.mesh.raster import Floats
 from dartide_core.mesh.template import Template
@@ -25,7 +25,7 @@ def tangents(template: Template, vertices: Floats) -> NDArray[np.float32]:  # [U
     rise = np.roll(uv[..., 1], -1, axis=1) - np.roll(uv[..., 1], 1, axis=1)
     along = np.einsum("fk,fkc->fc", rise * np.sign(areas)[:, None], vertices[template.faces])
     each = np.column_stack([along, areas]).repeat(3, axis=0)
-    sums = np.stack([np.bincount(corners, column, count) for column in each.T], axis=1)
+    sums = np.stack([sum_by(corners, column, count) for column in each.T], axis=1)
     normals = smooth_normals(vertices, template.faces)[template.corner_vertex].astype(np.float64)
     across = cross(normals, sums[:, :3])
     unmapped = ~across.any(axis=1)  # The corner's triangles cover no texel: any tangent will do.

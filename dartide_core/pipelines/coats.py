@@ -45,7 +45,8 @@ class Painter:
         alike: dict[tuple[Source, ...], list[int]] = {}  # rows that need the same samples
         for row, blend in enumerate(self._blends(recipes)):
             alike.setdefault(tuple(source for source, _ in blend.parts), []).append(row)
-        groups, coats = list(alike.values()), {}
+        groups = list(alike.values())
+        coats: dict[int, Callable[[], Coat]] = {}
         while groups:  # The last tasks are the smallest, so that the lanes end together.
             share = min(self._in_task, math.ceil(len(groups) / lanes.count()))
             rows, groups = list(chain(*groups[:share])), groups[share:]

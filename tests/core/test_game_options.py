@@ -13,6 +13,7 @@ from dartide_core.gltf.buffer import read_document
 from dartide_core.mesh.inspection import faults
 from dartide_core.motion.clips import LOOPS
 from dartide_core.pipelines import Generator, motions
+from dartide_core.pipelines.coats import Painter
 from dartide_core.spec import BrokenAnimal, RequestError, parse_request, resolve
 from dartide_core.spec.fields import CLIPS
 
@@ -162,7 +163,7 @@ def test_the_unique_atlas_gives_each_side_its_own_half_and_markings(animal, tria
 
 def test_a_smaller_coat_is_the_mean_of_the_models_own(generator, animal, monkeypatch):
     coat = torch.randint(256, (256, 256, 3), generator=torch.Generator().manual_seed(0))
-    monkeypatch.setattr(generator, "coats", lambda recipes: [coat.to(torch.uint8)])
+    monkeypatch.setattr(Painter, "paint", lambda self, recipes: [coat.to(torch.uint8)])
     monkeypatch.setattr(Seams, "stitch", lambda self, coat: coat)
 
     means = coat.numpy().reshape(64, 4, 64, 4, 3).mean(axis=(1, 3))
