@@ -14,7 +14,7 @@ from redis import RedisError
 
 from dartide.child import child
 from dartide.embedded_redis import embedded_redis
-from dartide_api.server import Server, listen
+from dartide_api.server import Server, listen, shorten_pauses
 from dartide_common.connection import worker_name
 from dartide_common.logs import start_logging
 from dartide_common.queue import Queue
@@ -38,6 +38,7 @@ def run(settings: Settings) -> None:
             settings = settings.model_copy(update={"redis_url": redis.url})
             log.info("Data is kept in %s, and Redis is at %s", settings.data, redis.url)
         server = Server(settings, manifest)
+        shorten_pauses()
         worker = stack.enter_context(closing(_Worker(settings, server.queue)))
         api = stack.enter_context(_serving(server, listener))
         while not received:

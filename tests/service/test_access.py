@@ -118,6 +118,15 @@ def test_a_full_redis_refuses_the_whole_job(service):
     assert service.keys() == set()
 
 
+def test_a_redis_that_can_lose_jobs_is_reported(service, caplog):
+    assert "can lose jobs" not in "".join(map(str, caplog.get_records("setup")))
+    service.redis.config_set("appendonly", "no")
+
+    service.api()
+
+    assert "can lose jobs" in caplog.text
+
+
 @pytest.fixture
 def receiver():
     """Answers with `statuses` in turn, and keeps the `calls`."""

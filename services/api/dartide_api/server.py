@@ -1,10 +1,13 @@
 """Running the application."""
 
+import gc
 import logging
 import socket
 import sys
+from contextlib import suppress
 
 import uvicorn
+from redis import Redis, ResponseError
 
 from dartide_api.app import create_app
 from dartide_api.backend import Backend
@@ -27,7 +30,15 @@ def run(settings: Settings) -> None:
     start_logging(settings)
     manifest = read_manifest(settings.model)
     with listen(settings) as listener:
-        Server(settings, manifest).run([listener])
+        server = Server(settings, manifest)
+        shorten_pauses()
+        server.run([listener])
+
+
+def shorten_pauses() -> None:
+    """Keep this process answering while one of its threads checks a large batch."""
+    sys.setswitchinterval(0.0005)  # An answer needs the GIL many times, and waits this for each.
+    gc.freeze()  # A collection stops every thread, and need not walk what start-up made.
 
 
 def listen(settings: Settings) -> socket.socket:
@@ -49,9 +60,18 @@ def listen(settings: Settings) -> socket.socket:
     return listener
 
 
+def _warn_if_forgetful(redis: Redis) -> None:
+    """It is no error: a hosted Redis may keep its data by other means, or refuse to say."""
+    with suppress(ResponseError):
+        info = redis.info()
+        if not info.get("aof_enabled") or info.get("maxmemory_policy", "").startswith("allkeys"):
+            log.warning("This Redis can lose jobs: set appendonly yes, maxmemory-policy noeviction")
+
+
 class Server(uvicorn.Server):
     def __init__(self, settings: Settings, manifest: Manifest) -> None:
         self.queue = Queue(connect(settings, retries=2), manifest.id)
+        _warn_if_forgetful(self.queue.redis)
         self._watcher = Watcher(str(settings.redis_url))
         sizes, store = CoatSizes.read(settings.model, settings.esrgan), open_store(settings)
         app = create_app(Backend(settings, manifest, sizes, self.queue, store, self._watcher))
@@ -65,8 +85,6 @@ class Server(uvicorn.Server):
         super().__init__(config)
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        # An answer needs the GIL many times, and a thread that checks a batch holds it this long.
-        sys.setswitchinterval(0.0005)
         await super().startup(sockets)
         for listener in sockets or []:
             host, port, *_ = listener.getsockname()
