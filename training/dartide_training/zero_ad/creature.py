@@ -1,5 +1,6 @@
 """Gathers one body's mesh, props, coats and clips from the game's actors."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -97,13 +98,10 @@ def _clips(archive: Archive, actors: list[Actor], bones: int) -> dict[str, Float
         action = next((word for word in ("feeding", "run") if f"_{word}" in file), action.lower())
         if file and action in ACTIONS:
             kinds.setdefault(file, ACTIONS[action])
-    takes: dict[str, list[Floats]] = {}
+    clips, takes = {}, Counter[str]()
     for file, kind in kinds.items():
         frames = archive.animation(file)
         if frames.shape[1] == bones and len(frames) > 1:  # An actor may serve several skeletons.
-            takes.setdefault(kind, []).append(frames)
-    return {
-        f"{kind}_{number}" if number > 1 else kind: frames
-        for kind, own in takes.items()
-        for number, frames in enumerate(own, start=1)
-    }
+            takes[kind] += 1
+            clips[f"{kind}_{takes[kind]}" if takes[kind] > 1 else kind] = frames
+    return clips
