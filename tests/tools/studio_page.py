@@ -35,7 +35,7 @@ class Studio:
         self.settle()
 
     def sliders(self, factor):
-        return self.control(factor).first.get_by_role("slider")
+        return self.page.get_by_role("group", name=factor, exact=True).get_by_role("slider")
 
     def drag(self, slider, *stops):
         """From the middle through these shares of its width, resting at each."""

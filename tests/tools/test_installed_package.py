@@ -43,6 +43,12 @@ def scripts(tmp_path_factory):
     return folder / "bin"
 
 
+@pytest.fixture(autouse=True)
+def kept_bytecode(monkeypatch):
+    """Or each start would compile torch again."""
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+
+
 def pip(scripts, *arguments):
     run(scripts / "pip", *arguments, env=os.environ | {"PATH": str(scripts)})
 
