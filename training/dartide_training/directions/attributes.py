@@ -41,11 +41,11 @@ SLIDERS = {
     "head_turn": Slider("articulation", 0.75, "Looking to the animal's left"),
     "chin_raise": Slider("articulation", 0.35, "The nose tipped up"),
     "tail_raise": Slider("articulation", 0.6, "The tail carried higher"),
-    "darkness": Slider("texture", 0.35, "A darker coat"),
-    "warmth": Slider("texture", 0.16, "Redder and browner, where less is greyer"),
+    "darkness": Slider("texture", 0.28, "A darker coat"),
+    "warmth": Slider("texture", 0.12, "Redder and browner, where less is greyer"),
     "pale_belly": Slider("texture", 0.4, "A pale belly under a dark back"),
-    "dark_legs": Slider("texture", 0.4, "Legs darker than the trunk"),
-    "dark_face": Slider("texture", 0.4, "A head darker than the trunk"),
+    "dark_legs": Slider("texture", 0.35, "Legs darker than the trunk"),
+    "dark_face": Slider("texture", 0.35, "A head darker than the trunk"),
 }
 _TRUNK, _SHANKS = ("pelvis", "spine", "chest"), ("forearm", "hand", "shin", "foot")
 # Below these sizes a horn or a tail is only noise: a share of the head's spread, and metres.
