@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from dartide.output import save
     from dartide.transport import ServiceError
     from dartide_core.pipelines.animal import Animal
+    from dartide_core.pipelines.meshes import to_pytorch3d
     from dartide_core.spec import BrokenAnimal, DartideError, Recipe, Request
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "generate",
     "interpolate",
     "save",
+    "to_pytorch3d",
 ]
 
 # Names load on first use, so that the command line starts at once.
@@ -46,6 +48,7 @@ _HOMES = {
     "generate": "dartide.model",
     "interpolate": "dartide.model",
     "save": "dartide.output",
+    "to_pytorch3d": "dartide_core.pipelines.meshes",
 }
 
 

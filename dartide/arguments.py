@@ -60,7 +60,13 @@ def parser() -> ArgumentParser:
     add = train.add_argument
     add("library", type=Path, metavar="LIBRARY", help="a folder of <species>/<variant>.glb")
     add("--preset", default="default", metavar="NAME", help="quick, default or thesis")
+    changes = "a TOML file that changes the preset"
+    add("--settings", dest="settings_file", type=Path, metavar="FILE", help=changes)
     _output(train, "where the model goes; run again to resume")
+
+    check = command("check", "draw each body of a library beside its fit", model=False)
+    check.add_argument("library", type=Path, metavar="LIBRARY", help="as for `train`")
+    _output(check, "as for `train`, which then uses these fits")
 
     evaluate = command("evaluate", "measure a model against a library")
     add = evaluate.add_argument
@@ -70,7 +76,11 @@ def parser() -> ArgumentParser:
     add("--inception", metavar="NAME", help="a hub repository or a safetensors file")
     _output(evaluate, "default: evaluation", Path("evaluation"))
 
-    for sub in (train, evaluate):
+    convert = command("convert-0ad", "rebuild the bundled model's library from 0 A.D.", model=False)
+    convert.add_argument("archive", type=Path, metavar="PUBLIC_ZIP", help="the game's public.zip")
+    _output(convert, "a new folder")
+
+    for sub in (train, check, evaluate):
         guide = "points that guide the template's fit"
         sub.add_argument("--landmarks", type=Path, metavar="FILE", help=guide)
     return root

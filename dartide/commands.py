@@ -104,16 +104,36 @@ def worker(**options: object) -> None:
     run(_service_settings(options))
 
 
-def train(library: Path, out: Path, preset: str, landmarks: Path | None) -> None:
+def train(library: Path, out: Path, **options: Any) -> None:
     with _extra("training"):
         from dartide_training.run import train
-    train(library, out, preset, landmarks)
+    train(library, out, **options)
+
+
+def check(library: Path, out: Path, landmarks: Path | None) -> None:
+    with _extra("training"):
+        from dartide_training.check import SHEET, check_library
+    work = Path(f"{out.resolve()}.work")  # where `train` will find the fits
+    findings = check_library(library, work, landmarks)
+    for name, finding in findings.items():
+        print(f"{name}: {finding}")
+    refused = sum(isinstance(finding, DartideError) for finding in findings.values())
+    if refused < len(findings):
+        print(work / SHEET)
+    if refused:
+        raise DartideError(f"{refused} of {len(findings)} bodies cannot be used")
 
 
 def evaluate(library: Path, model: Path | None, out: Path, **options: Any) -> None:
     with _extra("training"):
         from dartide_training.evaluation.run import evaluate
     print(evaluate(library, model or BUNDLED, out, **options))
+
+
+def convert_0ad(archive: Path, out: Path) -> None:
+    with _extra("training"):
+        from dartide_training.zero_ad.library import convert
+    convert(archive, out)
 
 
 def _parted(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
