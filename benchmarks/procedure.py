@@ -56,12 +56,13 @@ def losses(work: Path, network: str) -> list[float]:
 
 
 def same_losses(folder: Path) -> bool:
-    rows = []
+    means = {}
     for name in NETWORKS:
         curves = [losses(folder / work, name) for work in ("one.work", "two.work")]
-        rows.append((name, *(fmean(curve[-len(curve) // 4 :]) for curve in curves)))
-    table(["loss", "one process", "two"], [[n, f"{a:.5f}", f"{b:.5f}"] for n, a, b in rows])
-    gap = max(abs(two / one - 1) for _, one, two in rows)
+        means[name] = [fmean(curve[-len(curve) // 4 :]) for curve in curves]
+    rows = [[name, f"{one:.5f}", f"{two:.5f}"] for name, (one, two) in means.items()]
+    table(["loss", "one process", "two"], rows)
+    gap = max(abs(two / one - 1) for one, two in means.values())
     return verdict(f"losses differ by {gap:.3%} at most (target {TOLERANCE:.0%})", gap <= TOLERANCE)
 
 

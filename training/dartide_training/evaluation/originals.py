@@ -67,8 +67,8 @@ def cycled(items: Sequence[int], count: int) -> list[int]:
 
 def on_atlas(prepared: Prepared, template: Template, size: int) -> Prepared:
     """The set with its coats laid out as a model's are. Every library gets an atlas of its own."""
-    box = Image.Resampling.BOX
-    coats = np.stack([Image.fromarray(coat).resize((size, size), box) for coat in prepared.coats])
+    sized = (Image.fromarray(c).resize((size, size), Image.Resampling.BOX) for c in prepared.coats)
+    coats = np.stack([np.asarray(coat) for coat in sized])
     if not np.array_equal(prepared.template.corner_uv, template.corner_uv):
         body = prepared.vertices.mean(0)
         (places, covered), (wanted, _) = (

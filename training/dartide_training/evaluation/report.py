@@ -8,7 +8,7 @@ from importlib import resources
 from jinja2 import Environment, StrictUndefined
 from PIL import Image
 
-from dartide_training.evaluation.figures import Figures, Report, Species
+from dartide_training.evaluation.figures import Figures, Pictures, Report, Shapes, Species
 
 Row = dict[str, str]
 
@@ -37,6 +37,7 @@ def summary(report: Report) -> str:
 
 def counts(report: Report) -> str:
     own = report.sweep[0]
+    sets: dict[str, Shapes | Pictures]
     sets = {"meshes": own.shapes, "coats": own.coats, "renders": own.renders}
     pairs = ", ".join(f"{s.samples} {name} against {s.originals}" for name, s in sets.items())
     left_out = ", ".join(report.unmeasured)

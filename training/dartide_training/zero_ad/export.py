@@ -39,7 +39,7 @@ class _Space:
 def export(archive: Archive, creature: Creature, name: str, height: float, credit: str) -> bytes:
     body, buffer = creature.parts[0], Buffer()
     heights, parents = body.mesh.vertices[:, 1], creature.skeleton.parents
-    space, root = _Space(height / np.ptp(heights), heights.min()), len(parents)
+    space, root = _Space(height / float(np.ptp(heights)), heights.min()), len(parents)
     skins = list(dict.fromkeys((t, part.cutout) for part in creature.parts for t in part.textures))
     primitives = []
     for part in creature.parts:
@@ -56,7 +56,7 @@ def export(archive: Archive, creature: Creature, name: str, height: float, credi
     binds[..., 3] = [0, 0, 0, 1]  # exactly, as glTF demands
     skin = {"joints": list(range(root + 1)), "inverseBindMatrices": buffer.accessor(binds)}
     variants = [{"name": PurePosixPath(texture).stem} for texture in body.textures]
-    document = _materials(archive, skins, buffer) | {
+    document: Json = _materials(archive, skins, buffer) | {
         "asset": {"version": "2.0", "generator": "DART-IDE", "copyright": credit},
         "scene": 0,
         "scenes": [{"nodes": [root, root + 1]}],
@@ -130,7 +130,7 @@ def _materials(archive: Archive, skins: list[tuple[str, bool]], buffer: Buffer) 
         picture, file = archive.texture(texture), io.BytesIO()
         surface = {"baseColorTexture": {"index": index}, "metallicFactor": 0}
         material: Json = {"name": PurePosixPath(texture).stem, "pbrMetallicRoughness": surface}
-        if cutout and np.min(picture.getchannel("A")) < 128:
+        if cutout and np.asarray(picture)[..., 3].min() < 128:
             kind, material = "png", material | {"alphaMode": "MASK", "doubleSided": True}
         else:
             kind, picture = "jpeg", picture.convert("RGB")
