@@ -16,7 +16,7 @@ from torch import Tensor
 from dartide_core.decoder.network import Bodies
 from dartide_core.mesh.body import Body, Clip
 from dartide_core.mesh.skinning import skin
-from dartide_core.mesh.solid import Solid, is_closed
+from dartide_core.mesh.solid import Solid
 from dartide_core.mesh.template import Template
 from dartide_core.motion.planting import plant_pose
 from dartide_core.networks.passes import half_type
@@ -33,7 +33,6 @@ from dartide_core.spec import (
     BrokenAnimal,
     CoatSizes,
     FactorName,
-    ModelError,
     Recipe,
     check_model,
 )
@@ -90,8 +89,6 @@ class Generator:
         self.half = half_type(self.device) if half else None
         self.model.accelerate(self.device, self.half)
         self.manifest = self.model.manifest
-        if not is_closed(self.model.template.faces):
-            raise ModelError(f"the model in {model_folder} is damaged: its template is not closed")
         self._sizes = CoatSizes.read(Path(model_folder), esrgan)
         self._painter = Painter(self.model, esrgan, self.device, cache * _KEPT_COATS)
         self._latents, self._motions = (

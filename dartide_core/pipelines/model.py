@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from dartide_core.decoder.network import Decoder
 from dartide_core.diffusion.denoiser import Denoiser
 from dartide_core.diffusion.steering import Steering
+from dartide_core.mesh.solid import is_closed
 from dartide_core.mesh.template import Template
 from dartide_core.motion.clips import CLIPS, FRAMES
 from dartide_core.networks import weights
@@ -67,6 +68,8 @@ class Model:
             texture_distilled=optional("texture_distilled", Denoiser),
             directions=optional("directions", Steering),
         )
+        if not is_closed(model.template.faces):
+            raise ModelError(f"the model in {folder} is damaged: its template is not closed")
         if misfits := model._misfits():
             raise ModelError(f"the model in {folder} is damaged: {misfits[0]} do not fit together")
         return model
