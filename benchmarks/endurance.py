@@ -141,7 +141,7 @@ def archive(service: Server, job: dict[str, Any]) -> tuple[float, float]:
 
 def levelling(samples: list[Sample], before: Sample, emptied: Sample) -> dict[str, bool]:
     animals, elapsed, api, worker, redis, temporary, opened = np.array(samples).T
-    first, *_, last = [*(rates := np.diff(animals) / np.diff(elapsed)), rates[-1]]
+    first, last = (np.diff(animals) / np.diff(elapsed))[[0, -1]]
     half = len(samples) // 2
     api, worker, temporary, opened = (
         (figures[:half].max(), figures[half:].max()) for figures in (api, worker, temporary, opened)

@@ -58,6 +58,7 @@ class _Worker:
         self._settings, self._queue = settings, queue
         self._stack = ExitStack()
         self._has_worked = False
+        self._missed: int | None = None  # checks in a row that it has missed, once it is ready
         self._start()
 
     def keep_alive(self) -> None:
@@ -83,7 +84,7 @@ class _Worker:
         command = [sys.executable, "-P", "-m", "dartide", "worker"]
         environment = os.environ | self._settings.environment()
         self._process = self._stack.enter_context(child(command, environment))
-        self._missed: int | None = None  # checks in a row that it has missed, once it is ready
+        self._missed = None
 
 
 def _catch_signals() -> list[int]:

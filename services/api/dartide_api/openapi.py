@@ -20,7 +20,7 @@ def complete(document: Json, backend: Backend) -> None:
     several = {"type": "array", "items": one, "minItems": 1}
     named = {"type": "object", "properties": {"requests": several}, "required": ["requests"]}
     text = {"type": "string"}
-    bodies = {
+    bodies: dict[str, dict[str, tuple[Json, object]]] = {
         "/generate": {"application/json": (one, example)},
         "/edit": {
             "application/json": (

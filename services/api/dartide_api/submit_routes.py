@@ -60,7 +60,7 @@ class Submission:
                 await lane.enter_async_context(self.backend.large_lane)
             once, job, rows = await run_in_threadpool(self._read, read, content)
             if job is None:
-                if not long and not _is_quick(rows):
+                if not long:
                     await lane.enter_async_context(self.backend.large_lane)
                 job = await run_in_threadpool(self._queue, rows, once)
         del content, rows
@@ -78,7 +78,7 @@ class Submission:
     def _read(
         self, read: Callable[[bytes], list[Row]], content: bytes
     ) -> tuple[Idempotency | None, jobs.Job | None, list[Row]]:
-        """A repeat finds its job even if the request would now be refused."""
+        """Queues a quick job at once. A repeat finds its job even if it would now be refused."""
         once = None
         if self.key:
             asked = f"{self.request.url.path} {self.webhook!r} ".encode() + content
@@ -88,7 +88,8 @@ class Submission:
         if self.webhook is not None:
             check_address(self.webhook, self.backend.settings)
         self.backend.store.check_room()
-        return once, None, read(content)
+        rows = read(content)
+        return once, self._queue(rows, once) if _is_quick(rows) else None, rows
 
     def _queue(self, rows: list[Row], once: Idempotency | None) -> jobs.Job:
         backend, settings = self.backend, self.backend.settings

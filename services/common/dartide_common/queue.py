@@ -64,19 +64,21 @@ class Queue:
         )
         used = [keys.idempotency(owner, once.key)] if once else []
 
-        def attempt(transaction: Pipeline) -> jobs.Job:
+        found: jobs.Job | None = None
+
+        def attempt(transaction: Pipeline) -> None:
             # This runs again if the connection broke, perhaps after the job had been written.
-            if found := self.earlier(owner, once) or jobs.find(self.redis, job.id):
-                return found
+            nonlocal found
+            if (found := self.earlier(owner, once)) or transaction.exists(keys.job(job.id)):
+                return
             transaction.multi()
             self._write(transaction, job, batch)
             for key in used:
                 transaction.set(key, job.id)
                 transaction.hset(keys.job(job.id), "idempotency", key)
-            return job
 
-        watched = keys.job(job.id), *used
-        return cast(jobs.Job, self.redis.transaction(attempt, *watched, value_from_callable=True))
+        self.redis.transaction(attempt, keys.job(job.id), *used)
+        return found or job
 
     def earlier(self, owner: str, once: Idempotency | None) -> jobs.Job | None:
         job_id = self.redis.get(keys.idempotency(owner, once.key)) if once else None

@@ -94,8 +94,11 @@ while true do
     room, quick = room - size, tonumber(turn) == QUICK
     call('LPOP', queue(id))
     call('ZADD', leases(model), now + lease, part_id)
-    if call('HSETNX', job(id), 'started', 1) == 1 then call('PUBLISH', PROGRESS, id) end
-    if not quick then call('ZADD', turns(model), now, id) end
+    local starts = call('HSETNX', job(id), 'started', 1) == 1
+    if not quick then  -- Telling of a quick job's start would only delay its end.
+      call('ZADD', turns(model), now, id)
+      if starts then call('PUBLISH', PROGRESS, id) end
+    end
     table.insert(taken, part_id)
     table.insert(taken, call('HEXISTS', job(id), 'dropped:' .. part_id))
   end
