@@ -38,7 +38,7 @@ function start(model) {
   showFactors(session, (factor) => viewer?.reveal(factor));
   showOutput(api, session);
   showHistory(session);
-  find("span", "credit").textContent = `Animals are ${model.licence}.`;
+  find("span", "credit").textContent = `Licence: ${model.licence}.`;
   find("span", "credit").title = model.credit;
   addEventListener("hashchange", openAddress);
   openAddress();
@@ -58,7 +58,7 @@ function start(model) {
     const { recipe, height, triangles } = animal;
     const measures = [`${height.toFixed(2)} m`, `${triangles.toLocaleString("en")} triangles`];
     find("h2", "title").textContent = kindName(recipe, model);
-    find("p", "measures").textContent = [...measures, `seed ${recipe.seed}`].join(" · ");
+    find("p", "measures").textContent = [...measures, `seed\u00a0${recipe.seed}`].join(" · ");
     document.title = `${kindName(recipe, model)} – DART-IDE Studio`;
     find("fieldset", "editor").disabled = false;
     dismiss();

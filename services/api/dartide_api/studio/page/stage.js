@@ -11,7 +11,7 @@ const ZOOM = 0.9;
 export class Stage {
   scene = new THREE.Scene();
   #camera = new THREE.PerspectiveCamera(FIELD_OF_VIEW);
-  #sun = new THREE.DirectionalLight(0xfff3e0, 2.3);
+  #sun = new THREE.DirectionalLight(0xfff8ee, 1.9);
   #ground = ground();
   #box = new THREE.Box3(); // that was last framed
   #renderer;
@@ -26,7 +26,6 @@ export class Stage {
   constructor(canvas, beforeDraw) {
     this.#beforeDraw = beforeDraw;
     this.#renderer = new THREE.WebGLRenderer({ canvas, antialias: true, alpha: true });
-    this.#renderer.toneMapping = THREE.NeutralToneMapping;
     this.#renderer.shadowMap.enabled = true;
 
     this.#sun.castShadow = true;
