@@ -51,13 +51,14 @@ def main() -> bool:
                 times[factor].append(pair)
     if not times:
         raise DartideError("this model has no directions, so the studio has no sliders")
+    slow = {factor: np.percentile(pairs, 95, 0)[0] for factor, pairs in times.items()}
     rows = [
-        (factor, len(pairs), *np.median(pairs, 0).round(), np.percentile(pairs, 95, 0)[0].round())
+        (factor, len(pairs), *map(round, [*np.median(pairs, 0), slow[factor]]))
         for factor, pairs in times.items()
     ]
     table(["sliders", "moves", "median, ms", "until the file arrives", "95th percentile"], rows)
     claim = f"95% of each factor's moves show within {TARGET} ms"
-    return verdict(claim, all(row[-1] <= TARGET for row in rows))
+    return verdict(claim, bool(max(slow.values()) <= TARGET))
 
 
 def moves(page: Page) -> Iterator[tuple[str, list[float]]]:
