@@ -9,15 +9,22 @@ from playwright.sync_api import Browser, Page, sync_playwright
 
 from dartide_core.spec import DartideError
 
+# Only WebGL goes through the emulated GPU. Sending the whole page there doubles a frame's cost.
+_FLAGS = [
+    "--use-angle=swiftshader-webgl",
+    "--enable-unsafe-swiftshader",
+    "--disable-gpu-compositing",
+    "--disable-quic",
+]
+
 
 @contextmanager
 def chromium() -> Iterator[Browser]:
     if not (path := os.environ.get("CHROMIUM") or shutil.which("chromium")):
         raise DartideError("Chromium is not on PATH: install it, or set CHROMIUM to its path")
-    flags = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader", "--disable-quic"]
     with (
         sync_playwright() as driver,
-        closing(driver.chromium.launch(executable_path=path, args=flags)) as browser,
+        closing(driver.chromium.launch(executable_path=path, args=_FLAGS)) as browser,
     ):
         yield browser
 
