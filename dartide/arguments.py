@@ -62,6 +62,8 @@ def parser() -> ArgumentParser:
     add("--preset", default="default", metavar="NAME", help="quick, default or thesis")
     changes = "a TOML file that changes the preset"
     add("--settings", dest="settings_file", type=Path, metavar="FILE", help=changes)
+    earlier = "a model folder, or `bundled`, to which the library is added"
+    add("--from", dest="earlier", metavar="MODEL", help=earlier)
     _output(train, "where the model goes; run again to resume")
 
     check = command("check", "draw each body of a library beside its fit", model=False)

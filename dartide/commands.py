@@ -104,10 +104,11 @@ def worker(**options: object) -> None:
     run(_service_settings(options))
 
 
-def train(library: Path, out: Path, **options: Any) -> None:
+def train(library: Path, out: Path, earlier: str | None, **options: Any) -> None:
     with _extra("training"):
         from dartide_training.run import train
-    train(library, out, **options)
+    start = BUNDLED if earlier == "bundled" else Path(earlier) if earlier else None
+    train(library, out, earlier=start, **options)
 
 
 def check(library: Path, out: Path, landmarks: Path | None) -> None:

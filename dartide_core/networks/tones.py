@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 SCALE = 8  # texels along the side of one cell of G_texture's map
 SLIDE_UNIT = 0.1  # of the coat's width
-SHARPENING = 0.8  # at which rendered coats have the fine contrast of their library's own
+SHARPENING = 0.35  # at which rendered coats have the fine contrast of their library's own
 _BLACK = 0.1
 
 

@@ -42,11 +42,24 @@ def test_the_slip_measure_sees_a_foot_that_is_dragged():
     assert slip(carried_back, planted, 1.0) == pytest.approx(0)
 
 
-def test_two_motion_seeds_move_one_body_differently(generator):
-    asked = [recipes(generator, "wolf", motion={"seed": seed})[0] for seed in range(6)]
-    walks = [next(c for c in a.clips if c.name == "walk_loop") for a in generator.generate(asked)]
+def test_motion_seeds_differ_in_carriage_and_in_stride(generator):
+    asked = [recipes(generator, "wolf", motion={"seed": seed})[0] for seed in range(12)]
+    walks = [clips[1] for clips in generator.motions(asked, generator.bodies(asked))]
     turns = torch.tensor(np.stack([walk.rotations for walk in walks])).flatten(1)
-    assert torch.pdist(turns, torch.inf).median() > 0.04  # about 5 degrees at some joint
+    assert torch.pdist(turns, torch.inf).median() > 0.09  # about 10 degrees at some joint
+    assert np.log([walk.speed * walk.times[-1] for walk in walks]).std() > 0.08
+
+
+@torch.inference_mode()
+def test_the_tip_of_a_trunk_stays_off_the_ground(generator):
+    asked, template = recipes(generator, "elephant", count=24), generator.model.template
+    bodies = generator.bodies(asked)
+    for row, clips in enumerate(generator.motions(asked, bodies)):
+        rest = [a[row].expand(8, -1, -1) for a in (bodies.vertices, bodies.joints, bodies.weights)]
+        for clip in clips:
+            turns = torch.tensor(clip.rotations[:32:4])
+            y = skin(*rest[:2], turns, rest[2], template.influences, template.parents)[..., 1]
+            assert (y.amin(1).numpy() + clip.root[:32:4, 1]).min() > -0.005 * y.max()
 
 
 @pytest.mark.parametrize("species", SPECIES)

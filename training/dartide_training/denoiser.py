@@ -18,6 +18,7 @@ from dartide_training.sweep import Sweep, sweep
 CALIBRATION_SAMPLES = 2048
 
 DrawBatch = Callable[[torch.Generator], tuple[Tensor, Tensor]]  # data [B, *shape], labels [B]
+Adopt = Callable[[Denoiser], None]  # gives a new network the weights that it starts from
 Judge = Callable[[Denoiser, Stopping], Verdict]
 
 
@@ -47,8 +48,9 @@ def train_denoiser(
     checkpoint: Path,
     device: torch.device | str = "cpu",
     judge: Judge | None = None,  # needed where the settings stop early
+    adopt: Adopt | None = None,
 ) -> Denoiser:
-    fit, stopping = partial(_fit, config, draw_batch, device, judge), settings.stopping
+    fit, stopping = partial(_fit, config, draw_batch, device, judge, adopt), settings.stopping
     if not (settings.sweep and stopping and judge):
         return fit(settings, checkpoint)
 
@@ -71,6 +73,7 @@ def _fit(
     draw_batch: DrawBatch,
     device: torch.device | str,
     judge: Judge | None,
+    adopt: Adopt | None,
     settings: DenoiserSettings,
     checkpoint: Path,
 ) -> Denoiser:
@@ -85,6 +88,8 @@ def _fit(
         batches.append(draw_batch(generator)[0])
     data = torch.cat(batches).cpu()
     model.calibrate(data)
+    if adopt:
+        adopt(model)
     model.to(device)
 
     def backpropagate(generator: torch.Generator, scale: float) -> Tensor:

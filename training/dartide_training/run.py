@@ -4,14 +4,21 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import torch
+
+from dartide_core.pipelines.model import Model
 from dartide_core.spec.errors import DartideError
 from dartide_core.spec.manifest import write_manifest
 from dartide_training import processes
+from dartide_training.card import write_card
 from dartide_training.coats import distil_texture, train_texture, train_upscaler
 from dartide_training.curves import recording_sheets
 from dartide_training.directions.stage import find_directions
 from dartide_training.evaluation.inception import DEFAULT, Inception
 from dartide_training.features.stages import train_bodies
+from dartide_training.inheritance.settings import continuing
+from dartide_training.inheritance.start import Start
+from dartide_training.library import find_bodies
 from dartide_training.motion.stage import train_motion
 from dartide_training.overrides import overridden
 from dartide_training.preparation import prepare_library
@@ -24,13 +31,22 @@ def train(
     preset: str = "default",
     landmarks: Path | None = None,
     settings_file: Path | None = None,
+    earlier: Path | None = None,
 ) -> None:
-    """Work happens in `<out>.work`, where the same call resumes. `out` appears only when whole."""
-    processes.together(partial(_train, library, out, preset, landmarks, settings_file))
+    """Work happens in `<out>.work`, where the same call resumes. `out` appears only when whole.
+
+    `earlier` is a model to start from. The library's species are added to it, or replace its own.
+    """
+    processes.together(partial(_train, library, out, preset, landmarks, settings_file, earlier))
 
 
 def _train(
-    library: Path, out: Path, preset: str, landmarks: Path | None, settings_file: Path | None
+    library: Path,
+    out: Path,
+    preset: str,
+    landmarks: Path | None,
+    settings_file: Path | None,
+    earlier: Path | None,
 ) -> None:
     if preset not in PRESETS:
         raise DartideError(f"there is no preset {preset!r}: choose from {', '.join(PRESETS)}")
@@ -39,10 +55,17 @@ def _train(
     settings = overridden(PRESETS[preset], settings_file) if settings_file else PRESETS[preset]
     if stopping := settings.coats.texture.training.stopping:
         Inception(stopping.inception or DEFAULT)  # A failed download must not wait for hours.
+    base = Model.load(earlier, torch.device("cpu")) if earlier else None
+    if base:
+        settings = continuing(settings, base)
+        print(
+            f"The new model and its animals will be under this licence too: {base.manifest.licence}"
+        )
     out, device = out.resolve(), processes.accelerator().device
     work = out.with_name(f"{out.name}.work")
     with recording_sheets(work):
-        prepared, licence = prepare_library(library, landmarks, settings.coat_size, work)
+        prepared, licence = prepare_library(library, landmarks, settings.coat_size, work, base)
+    start = Start.of(base, prepared, {s for s, _ in find_bodies(library)}) if base else None
     model, sampler = work / "model", (settings.guidance, settings.steps)
     model.mkdir(exist_ok=True)
     prepared.template.save(model / "template.safetensors")
@@ -52,11 +75,12 @@ def _train(
             stage(*inputs, work, model, device)
 
     run(train_bodies, prepared, settings.features)
-    run(train_motion, prepared, settings.motion)
-    run(train_texture, prepared, settings.coats)
-    run(train_upscaler, prepared, settings.coats)
+    run(partial(train_motion, start=start), prepared, settings.motion)
+    run(partial(train_texture, start=start), prepared, settings.coats)
+    run(partial(train_upscaler, start=start), prepared, settings.coats)
     run(distil_texture, settings.coats, *sampler)
-    write_manifest(model, prepared.names, *sampler, "; ".join(prepared.credits), licence)
+    credit = "; ".join(prepared.credits)
+    write_card(model, write_manifest(model, prepared.names, *sampler, credit, licence))
     run(find_directions, settings.directions)
     if out.exists():
         out.rmdir()

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from dartide_core.diffusion.schedule import Objective
 from dartide_core.networks.unet import THESIS_TEXTURE, UNetSize
+from dartide_training import thesis
 from dartide_training.denoiser import DenoiserSettings
 from dartide_training.loop import LoopSettings
 
@@ -89,8 +90,8 @@ THESIS = replace(
     DEFAULT,
     texture=TextureSettings(
         THESIS_TEXTURE,
-        DenoiserSettings(LoopSettings(200_000, 3e-4, muon=False, ema=0.999), snr_range=(0, 5)),
-        batch=32,
+        thesis.TEXTURE,
+        batch=thesis.BATCH,
         objective="noise",
         signal=1.0,
         stretch=1.0,

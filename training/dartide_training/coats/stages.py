@@ -17,6 +17,8 @@ from dartide_training.coats.review import save_coat_sheet
 from dartide_training.coats.settings import CoatSettings
 from dartide_training.coats.widening import WidenedCoats, blur
 from dartide_training.denoiser import species_of, train_denoiser
+from dartide_training.evaluation.judges import CoatJudge
+from dartide_training.inheritance.start import Start
 from dartide_training.loop import train
 from dartide_training.prepared import Prepared
 
@@ -30,10 +32,13 @@ def train_texture(
     work_dir: Path,
     model_dir: Path,
     device: torch.device | str = "cpu",
+    start: Start | None = None,
 ) -> None:
     chosen, coats = settings.texture, WidenedCoats(prepared)
     markings = coats.tones - coats.tones.mean((2, 3), keepdim=True)
     patterns = find_patterns(markings, coats.labels, chosen.spare_patterns)
+    if start:
+        patterns = start.texture_patterns(patterns)
     config = DenoiserConfig(
         shape=(MAP_CHANNELS, *coats.tones.shape[2:]),
         species=species_of(prepared.names),
@@ -49,8 +54,16 @@ def train_texture(
         drawn = coats.draw(chosen.batch, generator)
         return drawn.maps, drawn.looks
 
-    checkpoint = work_dir / "texture.checkpoint"
-    texture = train_denoiser(config, draw_batch, chosen.training, checkpoint, device)
+    checkpoint, judge = work_dir / "texture.checkpoint", CoatJudge(prepared)
+    texture = train_denoiser(
+        config,
+        draw_batch,
+        chosen.training,
+        checkpoint,
+        device,
+        judge,
+        start.texture if start else None,
+    )
     model_dir.mkdir(parents=True, exist_ok=True)
     weights.save(texture, model_dir / TEXTURE_FILE)
     save_coat_sheet(prepared, texture, None, work_dir / "texture.png")
@@ -62,16 +75,18 @@ def train_upscaler(
     work_dir: Path,
     model_dir: Path,
     device: torch.device | str = "cpu",
+    start: Start | None = None,
 ) -> None:
     """Needs G_texture in `model_dir`: the upscaler learns to mend that network's errors."""
     chosen, coats = settings.upscaler, WidenedCoats(prepared)
     texture = weights.load(Denoiser, model_dir / TEXTURE_FILE, device)
     markings = coats.details[..., ::5].float()  # a fifth of the values tell patterns apart
+    patterns = find_patterns(markings, coats.labels, chosen.spare_patterns)
     torch.manual_seed(chosen.loop.seed)
     upscaler = Upscaler(
         UpscalerConfig(
             size=prepared.coats.shape[1],
-            patterns=tuple(find_patterns(markings, coats.labels, chosen.spare_patterns)),
+            patterns=tuple(start.upscaler_patterns(patterns) if start else patterns),
             pattern_features=chosen.pattern_features,
             width=chosen.width,
             growth=chosen.growth,
@@ -79,6 +94,8 @@ def train_upscaler(
         )
     )
     upscaler.slack.copy_(torch.from_numpy(prepared.slack).permute(2, 0, 1))
+    if start:
+        start.upscaler(upscaler)
     upscaler.to(device)
 
     def loss(generator: torch.Generator) -> Tensor:

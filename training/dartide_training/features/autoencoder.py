@@ -82,7 +82,8 @@ class _Coder(nn.Module):
         self.head, self.mean, self.spread = head, data.mean(0), data.std(0).clamp(min=1e-6)
         self.units = (self.spread * self.spread.max()).sqrt() / 2
         scaled = (data - self.mean) / self.units
-        basis = torch.linalg.eigh(scaled.T @ scaled).eigenvectors.flip(1)[:, :dims]
+        # In single precision this fails to converge when most columns are zero.
+        basis = torch.linalg.eigh((scaled.T @ scaled).double())[1].float().flip(1)[:, :dims]
         self.encoder = nn.Parameter(basis.clone())
         with torch.no_grad():
             head.direct.weight.copy_(basis * (scaled @ basis).square().mean().sqrt())

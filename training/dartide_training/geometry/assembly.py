@@ -11,7 +11,7 @@ from dartide_core.mesh.template import Template
 from dartide_training.geometry import skeleton
 from dartide_training.geometry.atlas import Atlas
 from dartide_training.geometry.buds import flat_map
-from dartide_training.geometry.layout import BUDS, TINES, layout
+from dartide_training.geometry.layout import BUDS, PARTS, TINES, layout
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,8 @@ def flat_maps() -> tuple[Ints, Floats]:
     return np.concatenate(rows), np.concatenate(shares)
 
 
-def assemble(atlas: Atlas, weights: Floats) -> tuple[Template, Floats]:
-    """From weights [N, V', K] on the half: the template, and weights [N, V, 4] for it."""
+def assemble(atlas: Atlas, weights: Floats) -> Template:
+    """From weights [N, V', K] on the half."""
     sides = halves()
     left = np.searchsorted(sides.source[~sides.right], atlas.faces[atlas.used])
     faces = np.concatenate([left, sides.mirror[left][:, ::-1]])
@@ -66,9 +66,8 @@ def assemble(atlas: Atlas, weights: Floats) -> tuple[Template, Floats]:
     keys = np.column_stack([faces.ravel(), uv.reshape(-1, 2)])
     corners, corner_faces = np.unique(keys, axis=0, return_inverse=True)
     influences = np.argsort(-weights.mean(0), axis=1, kind="stable")[:, :4]
-    kept = np.take_along_axis(weights, influences[None], axis=2)[:, sides.source]
     influences = influences[sides.source]
-    template = Template(
+    return Template(
         faces=faces.astype(np.int32),
         mirror=sides.mirror.astype(np.int32),
         corner_faces=corner_faces.reshape(-1, 3).astype(np.int32),
@@ -80,4 +79,20 @@ def assemble(atlas: Atlas, weights: Floats) -> tuple[Template, Floats]:
         parents=skeleton.PARENTS,
         joint_names=skeleton.NAMES,
     )
-    return template, kept / kept.sum(-1, keepdims=True)
+
+
+def atlas_of(template: Template) -> Atlas:
+    """The inverse of `assemble`, but for the triangles of no area."""
+    count, parts = len(template.faces) // 2, np.zeros(layout().count, int)
+    for index, name in enumerate(PARTS):
+        parts[layout().vertices(name)] = index
+    faces, uv = halves().source[template.faces[:count]], template.corner_uv[template.corner_faces]
+    return Atlas(faces, uv[:count].astype(float), parts[faces].max(1), np.ones(count, bool))
+
+
+def four_weights(template: Template, weights: Floats) -> Floats:  # [N, V', K] -> [N, V, 4]
+    sides = halves()
+    left = np.where(sides.right[:, None], template.influences[sides.mirror], template.influences)
+    kept = np.take_along_axis(weights[:, sides.source], left[None], axis=2)
+    result: Floats = kept / kept.sum(-1, keepdims=True)
+    return result

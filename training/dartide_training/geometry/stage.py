@@ -8,9 +8,17 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from dartide_core.mesh.raster import Floats
+from dartide_core.mesh.template import Template
 from dartide_core.motion.clips import FRAMES
 from dartide_training.geometry import retargeting
-from dartide_training.geometry.assembly import assemble, flat_maps, halves, roots
+from dartide_training.geometry.assembly import (
+    assemble,
+    atlas_of,
+    flat_maps,
+    four_weights,
+    halves,
+    roots,
+)
 from dartide_training.geometry.atlas import make_atlas
 from dartide_training.geometry.baking import bake, make_texels, slack
 from dartide_training.geometry.clips import tidy_clip
@@ -21,13 +29,15 @@ from dartide_training.geometry.untangling import fair
 from dartide_training.prepared import Prepared
 
 
-def prepare(sources: dict[tuple[str, str], Source], size: int, work: Path) -> Prepared:
-    """Fit, rig and bake. `size` is the coats' width in texels."""
+def prepare(
+    sources: dict[tuple[str, str], Source], size: int, work: Path, template: Template | None = None
+) -> Prepared:
+    """Fit, rig and bake. `size` is the coats' width in texels. A template is made unless given."""
     fits = np.stack([source.fit(work) for source in sources.values()])
-    atlas = make_atlas(fits)
+    atlas = atlas_of(template) if template else make_atlas(fits)
     fits = np.stack([fair(half, atlas.faces[atlas.used]) for half in fits])
     weights = np.stack([skin_weights(half) for half in fits])
-    template, kept = assemble(atlas, weights)
+    template = template or assemble(atlas, weights)
     texels, coats, rigs = make_texels(atlas, size), {}, []
     for (name, source), half, own in zip(tqdm(sources.items(), "bake"), fits, weights, strict=True):
         coats["/".join(name)] = bake(source.scene, source.target, source.anatomy, half, texels)
@@ -43,7 +53,7 @@ def prepare(sources: dict[tuple[str, str], Source], size: int, work: Path) -> Pr
         credits=_credits(sources.values()),
         vertices=np.stack(vertices, dtype=np.float32),
         joints=np.stack(joints, dtype=np.float32),
-        weights=kept.astype(np.float32),
+        weights=four_weights(template, weights).astype(np.float32),
         roots=roots().astype(np.int32),
         flat_vertices=flat_vertices.astype(np.int32),
         flat_weights=flat_weights.astype(np.float32),

@@ -15,6 +15,7 @@ from dartide_core.motion.rig import Rig
 from dartide_core.networks import weights
 from dartide_core.networks.unet import UNetSize
 from dartide_training.denoiser import DenoiserSettings, species_of, train_denoiser
+from dartide_training.inheritance.start import Start
 from dartide_training.motion.widening import WidenedClips
 from dartide_training.prepared import Prepared
 from dartide_training.sheets import draw, save_sheet
@@ -33,6 +34,7 @@ def train_motion(
     work: Path,
     model: Path,
     device: torch.device | str = "cpu",
+    start: Start | None = None,
 ) -> None:
     clips = WidenedClips(prepared)
     count = len(clips.nearest)
@@ -53,7 +55,12 @@ def train_motion(
         guided_from=700,
     )
     motion = train_denoiser(
-        config, draw_batch, settings.denoiser, work / "motion.safetensors", device
+        config,
+        draw_batch,
+        settings.denoiser,
+        work / "motion.safetensors",
+        device,
+        adopt=start.motion if start else None,
     ).cpu()
     weights.save(motion, model / "motion.safetensors")
     _review(prepared, motion, work / "motion.png")
