@@ -1,6 +1,7 @@
 """From an attribute to the combination of components that moves it and nothing else."""
 
 import hashlib
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -25,6 +26,26 @@ def partial_effects(draws: Draws, attributes: Tensor) -> Tensor:  # [N, A] -> [A
     outputs = centred(draws.data, draws.looks).flatten(1).double()
     effects = torch.linalg.pinv(inputs * scale, rtol=1e-2) @ outputs * scale[:, None]
     return effects.float().unflatten(1, draws.data.shape[1:])
+
+
+def refined(
+    move: Tensor,  # [1, *shape]
+    wanted: Tensor,  # [A] what it should add to each attribute
+    measure: Callable[[Tensor], Tensor],  # [N, *shape] -> [N, A]
+    data: Tensor,  # [N, *shape]
+    spread: Tensor,  # [A]
+) -> Tensor:
+    """A regression holds the others still only over small moves. This descends on a whole one."""
+    generator, change = torch.Generator().manual_seed(0), torch.zeros_like(move, requires_grad=True)
+    optimiser = torch.optim.Adam([change], 0.02)
+    for _ in range(100):
+        some = data[torch.randint(len(data), (64,), generator=generator)]
+        down, plain, up = (measure(some + sign * (move + change)) for sign in (-1, 0, 1))
+        errors = (torch.cat([up - plain, plain - down]) - wanted) / spread
+        optimiser.zero_grad()
+        (errors.square().sum(1).mean() + 0.02 * change.square().sum()).backward(inputs=[change])
+        optimiser.step()
+    return move + change.detach()
 
 
 class Combinations(nn.Module):

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from dartide_training.directions.attributes import SLIDERS
-from dartide_training.directions.combining import combine, partial_effects
+from dartide_training.directions.combining import combine, partial_effects, refined
 from dartide_training.directions.components import principal_components, shared_basis
 from dartide_training.directions.draws import Draws, Probe, centred
 from dartide_training.directions.factors import Reading
@@ -50,8 +50,8 @@ class Search:
         self._spreads = []
         for reading in readings:
             attributes = reading.measure(draws.data)
-            self.moves |= self._moves(reading, attributes)
             self._spreads.append(deviations(attributes, draws.looks))
+            self.moves |= self._moves(reading, attributes, self._spreads[-1])
         recorded, generator = draws[: settings.recorded], torch.Generator().manual_seed(0)
         self._components = principal_components(probe, recorded, settings.components, generator)
         self._basis = shared_basis(self._components)
@@ -103,11 +103,20 @@ class Search:
                 works[name] = trial.works(labels, spread, _LEAST_EFFECT * SLIDERS[name].step)
         return works
 
-    def _moves(self, reading: Reading, attributes: Tensor) -> dict[str, Tensor]:
+    def _moves(self, reading: Reading, attributes: Tensor, spread: Tensor) -> dict[str, Tensor]:
         groups = self._draws.labels * reading.by_class
         members = (groups == group for group in groups.unique())
         effects = torch.stack([partial_effects(self._draws[m], attributes[m]) for m in members])
         own = torch.zeros(effects.shape)
         own.flatten(2)[..., reading.part] = effects.flatten(2)[..., reading.part]
-        places = enumerate(reading.attributes)
-        return {name: own[:, i] * SLIDERS[name].step for i, name in places if name in SLIDERS}
+        moves = {}
+        for name, effect, unit in zip(
+            reading.attributes, own.unbind(1), torch.eye(len(spread)), strict=True
+        ):
+            if slider := SLIDERS.get(name):
+                moves[name] = slider.step * effect
+            if slider and reading.factor == "articulation":  # A lowered head bends the legs too.
+                moves[name] = refined(
+                    moves[name], slider.step * unit, reading.measure, self._draws.data, spread
+                )
+        return moves
