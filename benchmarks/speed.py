@@ -100,7 +100,9 @@ def by_count(ask: Ask, herd: Callable[[int], list[Request]], given: Namespace) -
     ask(herd(given.some))
     one = median(given.repeats * 3, ask, herd(1))
     some = median(min(given.repeats, 3), ask, herd(given.some))
-    return [one, some / given.some, seconds(ask, herd(given.many)) / given.many]
+    many = seconds(ask, herd(given.many))
+    print(f"timed {given.many:,} animals in {many:.0f} s", file=sys.stderr)
+    return [one, some / given.some, many / given.many]
 
 
 def breadth(
