@@ -43,7 +43,7 @@ def check_library(
     sources = open_library(library, notes)
     outcomes = attempt("fit", partial(_examine, work), sources.values())
     findings = dict(zip(map("/".join, sources), outcomes, strict=True))
-    cells = []
+    cells: list[tuple[str, Image.Image]] = []
     for name, found in findings.items():
         if isinstance(found, Finding):
             titles = name, f"error {found.error:.1%}", found.placement, f"{found.height:.2f} m tall"

@@ -30,10 +30,8 @@ def prepare_library(
     if not folder.exists():
         require("inspect", lambda source: source.anatomy, sources.values())
         require("fit", lambda source: source.fit(work), sources.values())
-        prepared, partial = (
-            prepare(sources, size, work, earlier and earlier.template),
-            work / "partial",
-        )
+        prepared = prepare(sources, size, work, earlier.template if earlier else None)
+        partial = work / "partial"
         (with_recalled(prepared, earlier) if earlier else prepared).save(partial)
         review_prepared(prepared, work)
         for stale in work.glob("prepared-*"):

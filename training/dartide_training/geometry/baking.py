@@ -34,7 +34,7 @@ class Texels:
 
 
 def make_texels(atlas: Atlas, size: int) -> Texels:
-    on_skin = np.isin(atlas.faces, atlas.faces[atlas.used]).all(1)  # Sockets fill as gutters do.
+    on_skin = np.isin(atlas.faces, atlas.faces[atlas.used]).min(1)  # Sockets fill as gutters do.
     corners = np.pad(atlas.uv * size, [(0, 0), (0, 0), (0, 1)]) * on_skin[:, None, None]
     fragments = rasterise(corners, size)
     index = np.full((size, size), -1)

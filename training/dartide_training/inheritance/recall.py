@@ -1,6 +1,7 @@
 """A model's own species as training data, so that new ones can join them without its library."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -32,7 +33,9 @@ def with_recalled(own: Prepared, model: Model) -> Prepared:
         part = {field: value.numpy() for field, value in _recall(model, *name).items()}
         counts = {"body": 1} | {owner: len(part[field]) for field, owner in OWNERS.items()}
         parts.append(part | {o: np.full(n, names.index(name), np.int32) for o, n in counts.items()})
-    joined = {field: np.concatenate([part[field] for part in parts]) for field in parts[0]}
+    joined: dict[str, Any] = {
+        field: np.concatenate([part[field] for part in parts]) for field in parts[0]
+    }
     by_body, by_coat = joined.pop("body").argsort(), joined["coat_body"].argsort(kind="stable")
     joined |= {field: joined[field][by_body] for field in ("vertices", "joints", "weights")}
     joined |= {field: joined[field][by_coat] for field in ("coats", "coat_body")}
