@@ -27,7 +27,8 @@ def plant_pose(bodies: Bodies, template: Template) -> Tensor:  # [B, K, 4]
     rise = (goals - rest)[..., 1]
     root = torch.zeros_like(goals[:, :, 0])
     root[..., 1] = -rise.amin(2)
-    lift = (rise + root[..., 1:2] - HOVER * rig.leg).clamp(min=0)
+    lower = rise.unflatten(2, (2, 2)).amin(3).repeat_interleave(2, 2)  # One of each pair stands.
+    lift = (rise - lower - HOVER * rig.leg).clamp(min=0)
     swing = (lift / (HOVER * rig.leg)).clamp(max=1)
     goals[..., 1] = rig.ankle_height(0.6 * swing) + lift
     return plant(rig, turns, transforms, root, goals, swing, 0.7 * swing, 0.6 * swing)[:, 0]

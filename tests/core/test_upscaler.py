@@ -1,8 +1,10 @@
+import pytest
 import torch
 from torch.nn import functional as F
 
 from dartide_core.networks.tones import (
     SCALE,
+    SHARPENING,
     SLIDE_UNIT,
     Slide,
     detail_of,
@@ -85,5 +87,5 @@ def test_sharpening_raises_fine_contrast_and_leaves_plain_colour_and_puts_no_hal
     fur = plain + 0.02 * torch.randn(1, 1, 16, 16, generator=torch.Generator().manual_seed(0))
     stripes = plain + 2 * (torch.arange(16) > 7)
     torch.testing.assert_close(sharpen(plain), plain)
-    assert sharpen(fur).std() > 1.5 * fur.std()
+    assert sharpen(fur).std() / fur.std() == pytest.approx(1 + SHARPENING, rel=0.05)
     assert (sharpen(stripes) - stripes).abs().max() < 0.13
