@@ -46,7 +46,9 @@ def refusal(starting):
         (os.kill, signal.SIGHUP, "Listening"),
     ],
 )
-def test_a_signal_leaves_no_process_behind(serve, species, send, number, moment):
+def test_a_signal_leaves_no_process_behind(serve, species, send, number, moment, request):
+    inherited = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # The tests may run under nohup.
+    request.addfinalizer(lambda: signal.signal(signal.SIGHUP, inherited))
     with serve() as command, command.client() as client:
         client.post("/generate", json={"species": species, "count": 500})
         command.logged(moment)

@@ -56,13 +56,16 @@ def test_soles_are_flat_out_to_their_rims(tiny_prepared):
         assert (heights[:, rim].mean(1) - heights[:, sole[0][0]]).max() < 0.005
 
 
-def test_a_trench_along_the_neck_is_arched_over(tiny_prepared):
-    x = np.zeros((layout().count, 3))
-    x[np.unique(layout().faces())] = tiny_prepared.vertices[0, ~halves().right]
-    rows = np.array(layout().rows["body"][SHOULDER + 4 : POLL - 5])
-    dented = x.copy()
-    dented[rows[:, 0]] = x[rows[:, 5]] * [0, 1, 1]
-    assert np.abs(fill_crest(dented) - x)[rows[:, 0]].max() < 0.5 * np.abs(dented - x).max()
+def test_a_trench_along_the_neck_is_arched_over():
+    pipe = np.zeros((layout().count, 3))
+    for ring, row in enumerate(layout().rows["body"]):
+        angles = np.linspace(0, np.pi, len(row))
+        pipe[row] = 0.05 * np.column_stack([np.sin(angles), 9 + np.cos(angles), 0 * angles + ring])
+    dented, rows = pipe.copy(), np.array(layout().rows["body"][SHOULDER + 4 : POLL - 5])
+    dented[rows[:, :2], 1] -= 0.02
+    np.testing.assert_allclose(fill_crest(pipe), pipe)
+    radii = np.linalg.norm(fill_crest(dented)[rows, :2] - [0, 0.45], axis=-1)
+    np.testing.assert_allclose(radii, 0.05, atol=0.004)
 
 
 @pytest.mark.parametrize("index", range(len(LIBRARY)))

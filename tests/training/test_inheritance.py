@@ -7,12 +7,18 @@ import pytest
 import torch
 from bodies import body, capsules
 
+from dartide_core.motion.clips import label
 from dartide_core.pipelines import Generator
+from dartide_core.pipelines.model import Model
 from dartide_core.spec import DartideError, Request, resolve
 from dartide_training.geometry.assembly import atlas_of, halves
 from dartide_training.geometry.atlas import CELLS, CHARTS
 from dartide_training.geometry.layout import PARTS
+from dartide_training.inheritance.start import Start
+from dartide_training.prepared import Prepared
 from dartide_training.run import train
+
+BOUNDS = "low", "high"  # These widen to take in the new species.
 
 
 @pytest.fixture(scope="module")
@@ -27,22 +33,46 @@ def models(tiny_model, tmp_path_factory):
 
 
 def typical(generator, species):
-    recipes = resolve(Request(species=species, seed=0, count=8), generator.manifest)
-    coats = torch.stack(generator.coats(recipes)).float()
-    return generator.bodies(recipes).vertices.mean(0), coats.mean((0, 1, 2))
+    recipes = resolve(Request(species=species, seed=0, count=32), generator.manifest)
+    return generator.bodies(recipes).vertices.mean(0)
 
 
-@pytest.mark.parametrize("species", ["grazer", "rooter"])
-def test_earlier_species_keep_their_bodies_and_colours(models, species):
-    (shape, colour), (new_shape, new_colour) = (typical(each, species) for each in models[:2])
-    assert (new_shape - shape).norm(dim=1).mean() < 0.04  # metres, on bodies 1.3 long
-    assert (new_colour - colour).abs().max() < 20
+@pytest.fixture(scope="module")
+def prepared(models):
+    return Prepared.load(next(models[2].with_name("model.work").glob("prepared-*")))
 
 
-def test_the_new_species_is_its_own(models):
-    (shape, colour), (other, _) = (typical(models[1], name) for name in ("ambler", "grazer"))
-    assert shape[:, 1].max() > other[:, 1].max()
-    assert colour[2] > colour[0]
+def test_earlier_species_keep_their_bodies_and_the_new_one_has_its_own(models):
+    before = torch.stack([typical(models[0], name) for name in ("grazer", "rooter")])
+    after = torch.stack([typical(models[1], name) for name in ("grazer", "rooter", "ambler")])
+    assert torch.cdist(before.flatten(1), after.flatten(1)).argmin(1).tolist() == [0, 1]
+    assert after[..., 1].amax(1).argmax() == 2
+
+
+def test_each_coat_stays_with_its_body(prepared):
+    assert [species for species, _ in prepared.names] == ["ambler", "grazer", "grazer", "rooter"]
+    red, _, blue = prepared.coats.mean((1, 2)).T
+    assert prepared.coat_body.tolist() == [0, 1, 2, 3]
+    assert (blue > 1.5 * red).tolist() == [True, False, False, False]
+
+
+def test_a_started_network_draws_what_the_earlier_one_drew(tiny_model, models, prepared):
+    earlier, later = (Model.load(f, torch.device("cpu")) for f in (tiny_model, models[2]))
+    start = Start.of(earlier, prepared, {"ambler"})
+    start.texture(later.texture)
+    start.upscaler(later.upscaler)
+    start.motion(later.motion)
+
+    def drawn(model):
+        labels = [model.manifest.label("rooter", "stout")]
+        model.texture.load_state_dict({n: getattr(earlier.texture, n) for n in BOUNDS}, False)
+        model.motion.load_state_dict({n: getattr(earlier.motion, n) for n in BOUNDS}, False)
+        maps = model.texture.sample(labels, [5], 0, 4)
+        walk = label(model.manifest.species.index("rooter"), "walk_loop")
+        coat = model.upscaler.paint(maps, model.texture.choose_looks(labels, [5]))
+        return coat, model.motion.sample([walk], [5], 0, 4)
+
+    torch.testing.assert_close(drawn(later), drawn(earlier))
 
 
 def test_the_card_and_each_file_carry_every_licence(models):
