@@ -1,5 +1,7 @@
 """The passes over a full-size coat. They work in place where they can: memory sets their speed."""
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -16,7 +18,8 @@ def to_tones(texels: Tensor) -> Tensor:  # [B, S, S, 3] uint8 -> [B, 3, S, S]
 
 
 def to_texels(tones: Tensor) -> Tensor:
-    colours = tones.exp().mul_(255).add_(0.5 - 255 * _BLACK).clamp_(0, 255)  # The cast rounds down.
+    light = (tones * math.log2(math.e)).exp2_()  # Twice as fast as exp on some processors.
+    colours = light.mul_(255).add_(0.5 - 255 * _BLACK).clamp_(0, 255)  # The cast rounds down.
     return torch.stack(colours.short().byte().unbind(1), dim=-1)  # Two casts are faster than one.
 
 
@@ -67,6 +70,7 @@ class Slide:
         self._loose = reached.flatten().nonzero()[:, 0]
         places = torch.stack([self._loose % size, self._loose // size], dim=-1)
         self._centres = ((2 * places + 1) / size - 1)[None, None]  # [1, 1, N, 2]
+        self._planar = self._centres.movedim(-1, 1).contiguous()  # as samples are laid out
 
     def __call__(
         self,
@@ -79,7 +83,7 @@ class Slide:
         smooth = F.interpolate(F.avg_pool2d(flow, 4), self._slack.shape[1:], mode="bicubic")
         centres = self._centres.expand(len(flow), -1, -1, -1)
         moves = F.grid_sample(smooth * self._slack, centres, "bilinear", "border", False)
-        grid = centres + torch.stack(moves.unbind(1), dim=-1)
+        grid = moves.add_(self._planar).movedim(1, -1)
         moved = F.grid_sample(picture, grid, "bicubic", "border", False)
         picture.flatten(2).scatter_(2, self._loose.expand_as(moved[:, :, 0]), moved[:, :, 0])
         return picture
