@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from simplejpeg import encode_jpeg
 
 from dartide_core.spec.fields import ImageFormat
 
@@ -20,9 +21,11 @@ class CoatFile:
         cls, texels: NDArray[np.uint8], format: ImageFormat, quality: int = 90
     ) -> "CoatFile":
         """Compress texels [H, W, 3]. The quality is a JPEG's."""
+        if format == "jpeg":  # Pillow would hold the GIL, and stall the threads that sample.
+            # Full-resolution chroma keeps the colours of neighbouring charts apart.
+            return cls(encode_jpeg(np.ascontiguousarray(texels), quality, "RGB", "444"), format)
         file = io.BytesIO()
-        # Full-resolution chroma (subsampling 0) keeps the colours of neighbouring charts apart.
-        Image.fromarray(texels).save(file, format, quality=quality, subsampling=0, compress_level=3)
+        Image.fromarray(texels).save(file, format, compress_level=3)
         return cls(file.getvalue(), format)
 
     @property

@@ -26,7 +26,7 @@ from dartide_core.spec import Recipe
 Coat = NDArray[np.uint8]  # [S, S or 2 S, 3]
 
 # The coats in one task, and in one pass of the upscaler. A CPU is fastest while one fits its cache.
-_CPU_SHARES, _GPU_SHARES = (4, 1), (32, 32)
+_CPU_SHARES, _GPU_SHARES = (8, 1), (32, 32)
 
 
 class Painter:
