@@ -30,8 +30,8 @@ def rasterise(triangles: Floats, size: int) -> Fragments:
     low = np.ceil(planes[:2].min(1) - 0.5).clip(0, size).astype(int)
     high = np.floor(planes[:2].max(1) + 0.5).clip(0, size).astype(int)
     width, height = (high - low).clip(0)
-    owner, row = _runs(np.arange(len(triangles)), low[1], height * (width > 0))
-    line, column = _runs(np.arange(len(row)), low[0, owner], width[owner])
+    owner, row = runs(np.arange(len(triangles)), low[1], height * (width > 0))
+    line, column = runs(np.arange(len(row)), low[0, owner], width[owner])
     face, row = owner.take(line), row.take(line)
     x = planes[0].take(face, axis=1) - (column + 0.5)
     y = planes[1].take(face, axis=1) - (row + 0.5)
@@ -41,17 +41,17 @@ def rasterise(triangles: Floats, size: int) -> Fragments:
     inside = np.flatnonzero((barycentric.min(0) >= -1e-9) & (barycentric.max(0) < np.inf))
     face, barycentric = face.take(inside), barycentric.take(inside, axis=1)
     pixel = (row * size + column).take(inside)
-    nearest = _nearest(pixel, (barycentric * planes[2].take(face, axis=1)).sum(0), size * size)
-    return Fragments(pixel[nearest], face[nearest], barycentric.take(nearest, axis=1).T)
+    front = nearest(pixel, (barycentric * planes[2].take(face, axis=1)).sum(0), size * size)
+    return Fragments(pixel[front], face[front], barycentric.take(front, axis=1).T)
 
 
-def _runs(owners: Ints, starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:
+def runs(owners: Ints, starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:
     """Each owner beside each of the whole numbers in its run."""
     shifts = np.repeat(starts - (lengths.cumsum() - lengths), lengths)
     return np.repeat(owners, lengths), np.arange(len(shifts)) + shifts
 
 
-def _nearest(pixel: Ints, depth: Floats, count: int) -> Ints:
+def nearest(pixel: Ints, depth: Floats, count: int) -> Ints:
     """For each covered pixel in order, the first of its fragments with the least depth."""
     least, first = np.full(count, np.inf), np.full(count, len(pixel))
     np.minimum.at(least, pixel, depth)

@@ -1,0 +1,1 @@
+"""Differentiable pictures of meshes, and the losses that compare them with real ones."""
