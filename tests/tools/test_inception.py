@@ -10,7 +10,7 @@ from PIL import Image
 from safetensors.torch import load_file
 
 import dartide
-from dartide_training.evaluation.inception import DEFAULT, Inception
+from dartide_core.networks.inception import DEFAULT, Inception
 
 ZEBRA = 340  # among ImageNet's classes
 

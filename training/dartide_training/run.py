@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 
+from dartide_core.networks.inception import DEFAULT, Inception
 from dartide_core.pipelines.model import Model
 from dartide_core.spec.errors import DartideError
 from dartide_core.spec.manifest import write_manifest
@@ -14,7 +15,6 @@ from dartide_training.card import write_card
 from dartide_training.coats import distil_texture, train_texture, train_upscaler
 from dartide_training.curves import recording_sheets
 from dartide_training.directions.stage import find_directions
-from dartide_training.evaluation.inception import DEFAULT, Inception
 from dartide_training.features.stages import train_bodies
 from dartide_training.inheritance.settings import continuing
 from dartide_training.inheritance.start import Start

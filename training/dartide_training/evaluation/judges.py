@@ -12,9 +12,9 @@ from torch.nn import functional as F
 from dartide_core.decoder.network import Decoder
 from dartide_core.diffusion.denoiser import Denoiser
 from dartide_core.mesh.sheet import contact_sheet
+from dartide_core.networks.inception import DEFAULT, Inception
 from dartide_core.networks.tones import SCALE, to_texels, to_tones
 from dartide_training.evaluation.frechet import fid
-from dartide_training.evaluation.inception import DEFAULT, Inception
 from dartide_training.evaluation.originals import Originals, cycled, in_pose
 from dartide_training.prepared import Prepared
 from dartide_training.sheets import draw

@@ -14,6 +14,7 @@ from tqdm import tqdm
 
 from dartide_core.mesh.coat import CoatFile
 from dartide_core.mesh.portrait import portrait
+from dartide_core.networks.inception import SIZE, Inception
 from dartide_core.pipelines.generator import Generator
 from dartide_core.spec import Recipe, parse_request, resolve
 from dartide_training.evaluation.ampcd import Ampcd
@@ -27,7 +28,6 @@ from dartide_training.evaluation.figures import (
     Spread,
 )
 from dartide_training.evaluation.frechet import fid, kid
-from dartide_training.evaluation.inception import SIZE, Inception
 from dartide_training.evaluation.originals import Originals, cycled, in_pose
 
 COMPARED = 8  # samples of each species, for variety and nearness

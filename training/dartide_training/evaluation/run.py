@@ -8,13 +8,13 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 from safetensors import SafetensorError
 
+from dartide_core.networks.inception import DEFAULT, Inception
 from dartide_core.pipelines.generator import Generator
 from dartide_core.spec import DartideError, Manifest
 from dartide_core.spec.errors import quoted
 from dartide_core.spec.fields import Guidance
 from dartide_core.spec.files import write_atomically
 from dartide_training.evaluation.figures import Report
-from dartide_training.evaluation.inception import DEFAULT, Inception
 from dartide_training.evaluation.measuring import Bench
 from dartide_training.evaluation.originals import Originals, on_atlas
 from dartide_training.evaluation.report import page, summary

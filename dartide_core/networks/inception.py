@@ -1,4 +1,4 @@
-"""Inception v3's pooled features (Szegedy et al. 2016), from weights named as timm names them.
+"""Inception v3's features and classes (Szegedy et al. 2016), from weights named as timm names them.
 
 timm and torchvision have this network, but both need a torchvision built for the installed torch.
 """
@@ -29,7 +29,9 @@ class Inception:
         self.source, self._device = source, device
         try:
             path = source if Path(source).exists() else hf_hub_download(source, "model.safetensors")
-            self._layers = _fused(load_file(path, str(device)))
+            stored = load_file(path, str(device))
+            self._layers = _fused(stored)
+            self._classes = {k: v for k, v in stored.items() if k.startswith("fc.")}
             self([Image.new("RGB", (1, 1))])
         except KeyError as error:
             raise DartideError(f"{source} is not an Inception v3: it lacks {error}") from error
@@ -45,6 +47,11 @@ class Inception:
             pixels = torch.from_numpy(np.stack(batch)).to(self._device).movedim(-1, 1)
             features.append(self._features(pixels / 127.5 - 1).cpu())
         return torch.cat(features)
+
+    def classify(self, picture: Image.Image) -> Tensor:  # [1000]
+        """The probabilities of ImageNet's classes."""
+        weight, bias = (self._classes[f"fc.{part}"].cpu() for part in ("weight", "bias"))
+        return F.linear(self([picture])[0], weight, bias).softmax(0)
 
     def _features(self, x: Tensor) -> Tensor:  # [B, 3, 299, 299] from -1 to 1
         x = self._conv(self._conv(x, "Conv2d_1a_3x3", 2, "valid"), "Conv2d_2a_3x3", 1, "valid")
