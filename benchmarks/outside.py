@@ -9,6 +9,7 @@ from typing import Any
 from dartide_core.spec import DartideError
 
 TOOLS = Path(__file__).parent.parent / "tests" / "tools"
+BLENDER_PYTHON = TOOLS.parents[1] / ".venv/blender/bin/python"  # `make test-tools` installs it.
 
 
 def validate(folder: Path) -> dict[str, list[str]]:

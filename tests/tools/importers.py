@@ -13,10 +13,9 @@ import numpy as np
 from playback import played
 from scipy.spatial import KDTree
 
-from benchmarks.outside import TOOLS, in_browser
+from benchmarks.outside import BLENDER_PYTHON, TOOLS, in_browser
 
 ROOT = TOOLS.parents[1]
-BLENDER_PYTHON = ROOT / ".venv" / "blender" / "bin" / "python"  # `make test-tools` installs it.
 MILLIMETRE = 1e-3
 FRAME_RATE = 30
 # By default Godot thins out a clip's keys, which moves a large animal's feet by a centimetre.

@@ -4,7 +4,8 @@ import igl
 import numpy as np
 import pytest
 import trimesh
-from bodies import LIBRARY
+from bodies import LIBRARY, capsules
+from bodies import body as mesh_of
 
 from dartide_core.gltf.reader import read_glb
 from dartide_core.mesh.inspection import faults
@@ -134,3 +135,20 @@ def test_subdivision_rounds_a_coarse_mesh_and_keeps_its_volume():
     fine = trimesh.Trimesh(*smooth(coarse.vertices, coarse.faces, 3)[::2])
     assert fine.volume == pytest.approx(coarse.volume, rel=0.08)  # Plain Loop loses 40%.
     assert np.degrees(fine.face_adjacency_angles.max()) < 10
+
+
+def test_an_open_jaw_with_a_square_chin_is_no_ear_or_horn(tmp_path):
+    parts = capsules(neck=0.2)
+    head = parts["skull"][0]
+    parts["muzzle"] = head + (0, 0.02, 0), head + (0, -0.1, 0.17), 0.04
+    for side in 0, 0.015, 0.03:
+        parts[f"jaw {side}"] = head + (side, -0.03, 0), head + (side, -0.2, 0.05 + side), 0.013
+    mesh_of(parts, pitch=0.016).export(tmp_path / "gaping.glb")
+    target = make_target(read_glb(tmp_path / "gaping.glb"), Landmarks())
+
+    limbs = find_anatomy(target, Landmarks()).limbs
+
+    assert set(limbs) == {*LEGS, "tail", "ear"}
+    assert limbs["ear"].tip * target.scale + target.origin == pytest.approx(
+        parts["ear"][1], abs=0.03
+    )

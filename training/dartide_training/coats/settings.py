@@ -82,9 +82,7 @@ def _cpu_sized(
 DEFAULT = _cpu_sized(
     texture_steps=8000, upscaler_steps=4500, student_steps=2500, samples=6144, width=48
 )
-QUICK = _cpu_sized(
-    texture_steps=1000, upscaler_steps=800, student_steps=1000, samples=2048, width=48
-)
+QUICK = _cpu_sized(texture_steps=700, upscaler_steps=500, student_steps=500, samples=1024, width=48)
 TINY = _cpu_sized(texture_steps=20, upscaler_steps=20, student_steps=10, samples=32, width=24)
 THESIS = replace(
     DEFAULT,

@@ -193,7 +193,8 @@ def _head_buds(
         free[beyond[piece == piece[beyond == tip]]] = False
         growth = (bud.tip - bud.base) / bud.length
         slender = target.areas[bud.members].sum() < 0.65 * bud.length**2
-        if bud.tip[0] < 0.006:
+        # The tip of a square chin is off the midline, but an open jaw still lies across it.
+        if bud.tip[0] < 0.006 or points[bud.members & (bud.level > 0.6), 0].min(initial=1) < 0.003:
             if growth[1] > 0.3 and np.linalg.norm(bud.base - nose) < 0.4 * neck:
                 buds.setdefault("brow_horn" if "nose_horn" in buds else "nose_horn", bud)
         elif slender and growth[2] > 0.3 and growth[1] < 0:

@@ -22,6 +22,10 @@ class Halves:
     right: NDArray[np.bool_]  # [V]
     mirror: Ints  # [V]
 
+    def faces(self, half: Ints) -> Ints:  # [F, 3] into the layout -> [2 F, 3]
+        left = np.searchsorted(self.source[~self.right], half)
+        return np.concatenate([left, self.mirror[left][:, ::-1]])
+
     def whole(self, half: Floats) -> Floats:  # [..., V', 3] -> [..., V, 3]
         return half[..., self.source, :] * np.where(self.right[:, None], [-1, 1, 1], 1)
 
@@ -60,8 +64,7 @@ def flat_maps() -> tuple[Ints, Floats]:
 def assemble(atlas: Atlas, weights: Floats) -> Template:
     """From weights [N, V', K] on the half."""
     sides = halves()
-    left = np.searchsorted(sides.source[~sides.right], atlas.faces[atlas.used])
-    faces = np.concatenate([left, sides.mirror[left][:, ::-1]])
+    faces = sides.faces(atlas.faces[atlas.used])
     uv = np.concatenate([atlas.uv[atlas.used], atlas.uv[atlas.used][:, ::-1]])
     keys = np.column_stack([faces.ravel(), uv.reshape(-1, 2)])
     corners, corner_faces = np.unique(keys, axis=0, return_inverse=True)
