@@ -30,7 +30,8 @@ install: .venv/.everything
 # hand. CUDA's libraries are left out, because each build of torch pins its own.
 pins: | $(BIN)/uv
 	grep '^torch==' constraints.txt | $(BIN)/uv pip compile pyproject.toml --constraints - \
-		--extra server --extra training --extra dev --universal --python-version 3.11 \
+		--extra server --extra pictures --extra training --extra dev \
+		--universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file constraints.txt $(ARGS)
 	sed -i.bak -E '/^(cuda-|nvidia-|triton)/d' constraints.txt && rm constraints.txt.bak
 
@@ -43,11 +44,11 @@ $(BIN)/uv: | $(BIN)/pip
 	$(BIN)/pip install --constraint constraints.txt uv
 
 .venv/.server: $(PINS) | $(BIN)/pip
-	$(BIN)/pip install --constraint constraints.txt --editable '.[server]'
+	$(BIN)/pip install --constraint constraints.txt --editable '.[server,pictures]'
 	touch $@
 
 .venv/.everything: $(PINS) | $(BIN)/pip
-	$(BIN)/pip install --constraint constraints.txt --editable '.[server,training,dev]'
+	$(BIN)/pip install --constraint constraints.txt --editable '.[server,pictures,training,dev]'
 	touch $@ .venv/.server
 
 tests/tools/node_modules/.package-lock.json: tests/tools/package-lock.json

@@ -40,7 +40,7 @@ def main() -> bool:
     ]
     recipes = model.recipes([*herd(given.some), *(herd(1)[0] | each for each in unusual)])
     reference = dartide.Model(given.model, "cpu", half=False)
-    pairs = zip(model.stream(recipes), reference.stream(recipes), strict=True)
+    pairs = zip(*(m.engines.mesh.stream(recipes) for m in (model, reference)), strict=True)
     vertices, texels = np.max([differences(*pair) for pair in pairs], axis=0)
     one, _, each = by_count(partial(interfaces.python, model), herd, given)
     met = [

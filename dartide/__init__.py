@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from dartide.client import Client
-    from dartide.model import Model, edit, generate, interpolate
+    from dartide.model import Model, edit, generate, interpolate, reconstruct
     from dartide.output import save
     from dartide.transport import ServiceError
     from dartide_core.pipelines.animal import Animal
     from dartide_core.pipelines.meshes import to_pytorch3d
+    from dartide_core.pipelines.statue import Statue
     from dartide_core.spec import BrokenAnimal, DartideError, Recipe, Request
 
 __all__ = [
@@ -27,9 +28,11 @@ __all__ = [
     "Recipe",
     "Request",
     "ServiceError",
+    "Statue",
     "edit",
     "generate",
     "interpolate",
+    "reconstruct",
     "save",
     "to_pytorch3d",
 ]
@@ -44,9 +47,11 @@ _HOMES = {
     "Recipe": "dartide_core.spec",
     "Request": "dartide_core.spec",
     "ServiceError": "dartide.transport",
+    "Statue": "dartide_core.pipelines.statue",
     "edit": "dartide.model",
     "generate": "dartide.model",
     "interpolate": "dartide.model",
+    "reconstruct": "dartide.model",
     "save": "dartide.output",
     "to_pytorch3d": "dartide_core.pipelines.meshes",
 }

@@ -4,6 +4,8 @@ from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from pathlib import Path
 from typing import NoReturn
 
+_ENGINES = "mesh", "points"
+
 
 class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -25,6 +27,21 @@ def parser() -> ArgumentParser:
     add("species", nargs="*", metavar="SPECIES", help="`dartide model` lists them")
     add("--request", type=Path, metavar="FILE", help="a .json, .jsonl or .csv file of requests")
     add("--fresh", action="store_true", help="draw new seeds; default: resume an earlier run")
+    add("--engine", metavar="mesh|points", help="points makes static objects (default: mesh)")
+    add("--mesh", type=Path, metavar="FILE", help="a fixed shape, which the points engine colours")
+    holder = "a GLB that holds the picture or surface that a recipe names"
+    add(
+        "--input", dest="inputs", action="append", default=[], type=Path, metavar="GLB", help=holder
+    )
+
+    reconstruct = command("reconstruct", "make the animal in a picture")
+    add = reconstruct.add_argument
+    add("pictures", nargs="+", type=Path, metavar="PICTURE", help="a JPEG, PNG or WebP file")
+    add("--species", metavar="NAME", help="default: found in the picture")
+    add("--variant", metavar="NAME", help="of that species")
+    add("--mask", type=Path, metavar="FILE", help="white on the animal, and black elsewhere")
+    add("--box", metavar="L,T,R,B", help="around the animal, in pixels")
+    add("--no-refine", dest="refine", action="store_false", help="stop at the first result")
 
     edit = command("edit", "make earlier animals again, with something changed")
     add = edit.add_argument
@@ -39,7 +56,9 @@ def parser() -> ArgumentParser:
     add("--frames", type=int, default=5, metavar="N", help="with both ends (default: 5)")
 
     for sub in (generate, edit, interpolate):
-        _request_fields(sub)
+        _sampling_fields(sub)
+    for sub in (generate, reconstruct, edit, interpolate):
+        _file_fields(sub)
         _destination(sub)
 
     _server(command("model", "list a model's species, variants, directions and licence"))
@@ -59,12 +78,19 @@ def parser() -> ArgumentParser:
     train = command("train", "train a model on a library of animals", model=False)
     add = train.add_argument
     add("library", type=Path, metavar="LIBRARY", help="a folder of <species>/<variant>.glb")
-    add("--preset", default="default", metavar="NAME", help="quick, default or thesis")
+    add("--engine", choices=_ENGINES, default="mesh", type=str.lower, help="default: mesh")
+    presets = "quick, default or thesis; for points, quick, default, poster-40m or poster-300m"
+    add("--preset", default="default", metavar="NAME", help=presets)
     changes = "a TOML file that changes the preset"
     add("--settings", dest="settings_file", type=Path, metavar="FILE", help=changes)
     earlier = "a model folder, or `bundled`, to which the library is added"
     add("--from", dest="earlier", metavar="MODEL", help=earlier)
     _output(train, "where the model goes; run again to resume")
+
+    add = command("train-encoders", "teach a model to read pictures", model=False).add_argument
+    add("folder", type=Path, metavar="MODEL", help="a model folder, which gains a file")
+    add("--preset", default="default", metavar="NAME", help="quick or default")
+    add("--backgrounds", type=Path, metavar="DIR", help="photographs with no quadruped in them")
 
     check = command("check", "draw each body of a library beside its fit", model=False)
     check.add_argument("library", type=Path, metavar="LIBRARY", help="as for `train`")
@@ -73,6 +99,7 @@ def parser() -> ArgumentParser:
     evaluate = command("evaluate", "measure a model against a library")
     add = evaluate.add_argument
     add("library", type=Path, metavar="LIBRARY", help="a library, or its prepared set")
+    add("--engine", choices=_ENGINES, type=str.lower, help="default: the model's own")
     add("--samples", type=int, metavar="N", help="bodies of each species (default: 64)")
     add("--guidance", metavar="W,W", help="other strengths to measure too")
     add("--inception", metavar="NAME", help="a hub repository or a safetensors file")
@@ -94,15 +121,22 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def _request_fields(sub: ArgumentParser) -> None:
-    add = sub.add_argument_group("request fields").add_argument
+def _sampling_fields(sub: ArgumentParser) -> None:
+    add = sub.add_argument_group("what is drawn").add_argument
     add("--count", metavar="N", help="animals of each species (default: 1)")
     add("--seed", metavar="S", help="the first animal's seed (default: random)")
     add("--variant", metavar="NAME", help="default: follows from the seed")
-    add("--name", metavar="TEXT", help="of the files (default: <species>-<seed>)")
     add("--edit", action="append", metavar="NAME=S", help="move along a direction, from -1 to 1")
     add("--morphs", action="append", metavar="A,B", help="shape directions, as morph targets")
-    formats = "glb (default), obj, skeleton, or thumbnail with a contact sheet; one or several"
+    add("--guidance", metavar="W", help="0 is unguided (default: the model's)")
+    add("--steps", metavar="N", help="the sampler's steps (default: the model's)")
+    add("--set", action="append", metavar="FIELD=VALUE", help="any field: texture.species=zebra")
+
+
+def _file_fields(sub: ArgumentParser) -> None:
+    add = sub.add_argument_group("what is written").add_argument
+    add("--name", metavar="TEXT", help="of the files (default: <species>-<seed>, or the picture's)")
+    formats = "glb (default), obj, skeleton, ply, turntable, or thumbnail with a contact sheet"
     add("--format", dest="formats", action="append", metavar="A,B", help=formats)
     clips = "of idle_loop, walk_loop, run_loop (the default), feed, attack, death; or all, or none"
     add("--clips", action="append", metavar="A,B", help=clips)
@@ -115,9 +149,6 @@ def _request_fields(sub: ArgumentParser) -> None:
     add("--atlas", metavar="mirrored|unique", help="unique has no overlap (default: mirrored)")
     add("--texture-size", metavar="N", help="a power of two (default: the model's)")
     add("--image-format", metavar="jpeg|png", help="of the coat (default: jpeg)")
-    add("--guidance", metavar="W", help="0 is unguided (default: the model's)")
-    add("--steps", metavar="N", help="the sampler's steps (default: the model's)")
-    add("--set", action="append", metavar="FIELD=VALUE", help="any field: texture.species=zebra")
 
 
 def _destination(sub: ArgumentParser) -> None:

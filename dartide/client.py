@@ -3,22 +3,25 @@
 import os
 import secrets
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 from urllib.parse import quote
 
 from pydantic_core import to_json
 
 from dartide.downloads import Download, in_parallel
+from dartide.inputs import File, inputs_of, read_upload
 from dartide.output import Folder
 from dartide.transport import ServiceError, Transport
 from dartide_core.spec.answers import Asset, Failure, Job, JobList, JobSummary, Model
 from dartide_core.spec.documents import RequestLike, Row, read_file, rows_of
 from dartide_core.spec.files import replacing
+from dartide_core.spec.pictures import BoxLike
 
 JobLike = str | JobSummary  # a string is a job's id
+_Part = tuple[str, tuple[str, bytes]]  # a form's field, and a file's name and content
 
 _JSON = "application/json"
 _PAGE = 200
@@ -58,10 +61,34 @@ class Client:
         return self._transport.ask(Model, "GET", "/model")
 
     def generate(
-        self, request: RequestLike | Iterable[RequestLike], /, **fields: object
+        self,
+        request: RequestLike | Iterable[RequestLike],
+        /,
+        *,
+        inputs: Iterable[object] = (),
+        mesh: File | None = None,
+        **fields: object,
     ) -> list[Download]:
         """Submit, wait and fetch into memory. For large numbers, `submit` and then `save`."""
-        job = self._post(*_body(rows_of(request, fields)), _LONG_POLL_SECONDS)
+        body = _body(rows_of(request, fields))
+        return list(self.download(self._post(*body, _LONG_POLL_SECONDS, _parts(inputs, mesh))))
+
+    def reconstruct(
+        self,
+        picture: File | bytes,
+        /,
+        *,
+        mask: File | bytes | None = None,
+        box: BoxLike | None = None,
+        refine: bool = True,
+        **fields: object,
+    ) -> list[Download]:
+        """As `Model.reconstruct`."""
+        files = {"picture": picture} | ({} if mask is None else {"mask": mask})
+        parts = [(name, (name, read_upload(file, name))) for name, file in files.items()]
+        corners = box if box is None or isinstance(box, str) else ",".join(map(str, box))
+        request = to_json(fields | {"box": corners, "refine": refine})
+        job = self._post("/reconstruct", request, _JSON, _LONG_POLL_SECONDS, parts)
         return list(self.download(job))
 
     def submit(
@@ -69,14 +96,18 @@ class Client:
         request: RequestLike | Iterable[RequestLike] | PathLike[str],
         /,
         *,
+        inputs: Iterable[object] = (),
+        mesh: File | None = None,
         wait: float = 0,
         idempotency_key: str | None = None,
         webhook: str | None = None,
     ) -> Job:
         """Queue one request, several, or a request file given as a Path."""
         if isinstance(request, PathLike):
-            return self._post("/batches", *read_file(Path(request)), wait, idempotency_key, webhook)
-        return self._post(*_body(rows_of(request, {})), wait, idempotency_key, webhook)
+            body = "/batches", *read_file(Path(request))
+        else:
+            body = _body(rows_of(request, {}))
+        return self._post(*body, wait, _parts(inputs, mesh), idempotency_key, webhook)
 
     def edit(self, asset: str | Asset, /, **changes: object) -> list[Download]:
         """An earlier animal with these request fields changed."""
@@ -171,7 +202,7 @@ class Client:
                     elif on_failure:
                         on_failure(result)
                     else:
-                        errors.append(ServiceError(described(result)))
+                        errors.append(ServiceError(described(result), field=result.field))
             except ServiceError as error:  # What is on its way is still worth having.
                 errors.insert(0, error)
 
@@ -204,20 +235,29 @@ class Client:
         content: bytes,
         media_type: str,
         wait: float,
+        parts: Sequence[_Part] = (),
         key: str | None = None,
         webhook: str | None = None,
     ) -> Job:
-        headers = {"Content-Type": media_type, "Idempotency-Key": key or secrets.token_hex(16)}
+        headers = {"Idempotency-Key": key or secrets.token_hex(16)}
+        body: dict[str, Any] = {"content": content}
+        if parts:
+            body = {"files": [("request", ("request", content, media_type)), *parts]}
+        else:
+            headers["Content-Type"] = media_type
         params = {"wait": wait, "webhook": webhook}
-        return self._transport.ask(
-            Job, "POST", route, content=content, headers=headers, params=params
-        )
+        return self._transport.ask(Job, "POST", route, headers=headers, params=params, **body)
 
 
 def described(failure: Failure) -> str:
     """One line that names the animal."""
-    named = failure.message.startswith(f"{failure.name} ")
+    named = failure.recipe is None or failure.message.startswith(f"{failure.name} ")
     return failure.message if named else f"{failure.name}: {failure.message}"
+
+
+def _parts(inputs: Iterable[object], mesh: File | None) -> list[_Part]:
+    parts = [("input", each) for each in sorted(inputs_of(inputs).items())]
+    return parts + ([("mesh", (Path(mesh).name, read_upload(mesh, "mesh")))] if mesh else [])
 
 
 def _body(rows: list[Row]) -> tuple[str, bytes, str]:

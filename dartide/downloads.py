@@ -10,8 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from dartide.transport import ServiceError
+from dartide_core.gltf.extras import read_extras
 from dartide_core.spec import Output, Recipe
 from dartide_core.spec.answers import Asset
+from dartide_core.spec.inputs import Inputs
 
 _MENTION = re.compile(rb"^(mtllib|o|usemtl|newmtl|map_Kd) [^.\n]+", re.MULTILINE)
 _OBJ_PARTS = (".obj", ".mtl", ".jpg", ".png")  # The OBJ leads: it says whose the others are.
@@ -31,6 +33,11 @@ class Download:
     @property
     def measures(self) -> Asset:
         return self.asset
+
+    @property
+    def inputs(self) -> Inputs:
+        """What its recipe names by hash, if it came with a GLB."""
+        return read_extras(io.BytesIO(self.files["glb"]))[1] if "glb" in self.files else {}
 
     def file(self, output: Output) -> bytes:
         return self.files[output.key]

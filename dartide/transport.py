@@ -25,11 +25,17 @@ _BACKOFF = tenacity.wait_random_exponential(multiplier=0.1, max=5)
 class ServiceError(DartideError):
     """The service refused a call, or could not be reached, and then `status` is None."""
 
-    def __init__(self, message: str, status: int | None = None, error: Error | None = None) -> None:
+    def __init__(
+        self,
+        message: str,
+        status: int | None = None,
+        error: Error | None = None,
+        field: str | None = None,
+    ) -> None:
         super().__init__("".join(c if c.isprintable() else " " for c in message))
         self.status = status
         self.code = error.code if error else None
-        self.field = error.field if error else None
+        self.field = error.field if error else field
         self.place = error.place if error else None
 
 

@@ -14,11 +14,11 @@ FROM wheel AS api-packages
 RUN echo torch > excluded.txt && uv pip install --excludes excluded.txt "$(ls dist/*.whl)[server]"
 
 FROM wheel AS worker-packages
-RUN uv pip install --torch-backend cpu "$(ls dist/*.whl)[server]"
+RUN uv pip install --torch-backend cpu "$(ls dist/*.whl)[server,pictures]"
 
 # torch's default build brings CUDA's libraries, so the host needs only a driver.
 FROM wheel AS worker-gpu-packages
-RUN uv pip install "$(ls dist/*.whl)[server]"
+RUN uv pip install "$(ls dist/*.whl)[server,pictures]"
 
 FROM python:3.11-slim-bookworm AS runtime
 RUN useradd --uid 10001 --home-dir /tmp dartide && install -d -o dartide -g dartide /data

@@ -39,7 +39,7 @@ class Level:
     """A smaller template, on the joints and the atlas of the full one."""
 
     def __init__(self, template: Template, full: Half, half: Half) -> None:
-        self.template, self._kept = half.whole(template)
+        self.template, self.kept = half.whole(template)
         self._source, self._full, self._half = template, full, half
         self._pairs: dict[int, tuple[Fragments, Fragments]] = {}
         self._gutters: dict[int, Ints] = {}
@@ -47,7 +47,7 @@ class Level:
     def body(self, full: Body) -> Body:
         """The kept vertices, moved along their normals to win back the volume cut off."""
         template, (fine, coarse) = self.template, self._pair(FIT_SIZE)
-        start = full.vertices[self._kept].astype(np.float64)
+        start = full.vertices[self.kept].astype(np.float64)
         vectors = area_vectors(start, template.faces)
         gaps = fine.interpolate(full.vertices, self._full.vertex[self._full.faces])
         gaps = gaps - coarse.interpolate(start, template.faces)
@@ -63,7 +63,7 @@ class Level:
         facing = np.maximum(facing, around(np.linalg.norm(vectors, axis=1)) / 2)  # at sharp tips
         lost = around(lost)
         moved = start + normals * ((lost + lost[template.mirror]) / facing)[:, None]
-        return Body(_settle(moved, start, template), full.joints, full.weights[self._kept])
+        return Body(_settle(moved, start, template), full.joints, full.weights[self.kept])
 
     def normal_map(self, full: Body, size: int) -> NDArray[np.uint8]:  # [size, size, 3]
         """Shades this level of the body as the full body. One map serves both sides."""

@@ -1,4 +1,4 @@
-"""A class-conditional diffusion model: U-Net, schedule and the statistics of its data."""
+"""A class-conditional diffusion model: network, schedule and the statistics of its data."""
 
 import random
 from collections.abc import Callable, Sequence
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from dartide_core.diffusion.constraints import pinned
 from dartide_core.diffusion.loss import min_snr_weight
 from dartide_core.diffusion.sampler import SeededNoise, ddim
 from dartide_core.diffusion.schedule import (
@@ -19,6 +20,7 @@ from dartide_core.diffusion.schedule import (
 )
 from dartide_core.networks.blocks import per_channel
 from dartide_core.networks.positions import Look
+from dartide_core.networks.transformer import EmbeddedTransformer, Transformer, TransformerSize
 from dartide_core.networks.unet import Tap, UNet, UNetSize
 
 Shift = Callable[[int], Tensor]  # a timestep -> [B, D] to add to the flattened bottleneck
@@ -28,7 +30,7 @@ Shift = Callable[[int], Tensor]  # a timestep -> [B, D] to add to the flattened 
 class DenoiserConfig:
     shape: tuple[int, ...]  # of one sample: channels, then one or two spatial axes
     species: tuple[int, ...]  # each label's species, counted from 0
-    size: UNetSize
+    size: UNetSize | TransformerSize
     objective: Objective = "v"
     signal: float = 1.0  # the data's deviation under the noise; less shifts the schedule noisier
     stretch: float = 1.0  # of the schedule's log-SNR
@@ -42,7 +44,7 @@ def shifted(by: Tensor) -> Tap:  # [B, D]
 
 
 class Denoiser(nn.Module):
-    """G_features or G_texture. Data goes in and comes out in its own units."""
+    """G_features, G_texture, motion or clouds. Data goes in and comes out in its own units."""
 
     exact = ("mean", "deviation", "low", "high")
     alpha_bar: Tensor
@@ -54,7 +56,6 @@ class Denoiser(nn.Module):
     def __init__(self, config: DenoiserConfig) -> None:
         super().__init__()
         self.config = config
-        self.unet = UNet(config.size, config.shape, config.species, config.looks)
         self.no_class = len(config.looks or config.species)
         channels = (config.shape[0], *[1] * len(config.shape[1:]))
         self.register_buffer("alpha_bar", cosine_schedule(config.stretch), persistent=False)
@@ -62,15 +63,25 @@ class Denoiser(nn.Module):
         self.register_buffer("deviation", torch.ones(()))
         self.register_buffer("low", torch.full(channels, -5.0))
         self.register_buffer("high", torch.full(channels, 5.0))
+        size, data = config.size, (config.shape, config.species, config.looks)
+        self.transformer: Transformer | EmbeddedTransformer | None = None
+        if isinstance(size, UNetSize):
+            self.unet = UNet(size, *data)
+        elif size.embedded:
+            self.transformer = EmbeddedTransformer(size, *data, self.alpha_bar, config.signal)
+        else:
+            self.transformer = Transformer(size, *data)
 
     @property
     def quantised(self) -> tuple[str, ...]:
-        """A distilled network is a second copy in its model's folder, so it is stored smaller."""
+        """Stored smaller: the features of clouds, and a distilled network's copy of patterns."""
+        if self.transformer:
+            return ("transformer.features.weight",)
         return ("unet.patterns.table.weight",) if self.config.distilled_from else ()
 
     def calibrate(self, data: Tensor) -> None:  # [N, *shape]
         """Take the mean, the deviation and each channel's range from training data."""
-        self.mean.copy_(data.mean(0))
+        self.mean.copy_(data.mean((0, 2))[:, None] if self.transformer else data.mean(0))
         self.deviation.copy_((data - self.mean).std().clamp(min=1e-6))
         low, high = data.transpose(0, 1).flatten(1).aminmax(dim=1)
         self.low.copy_(low.view_as(self.low))
@@ -107,6 +118,8 @@ class Denoiser(nn.Module):
         guidance: Tensor | Sequence[float] | float,  # [B], or one for all: the thesis's omega
         steps: int,
         shift: Shift | None = None,
+        held: tuple[Tensor, Tensor] | None = None,  # data, and which of its channels to keep
+        looks: Tensor | None = None,  # in place of those that the seeds choose
     ) -> Tensor:  # [B, *shape]
         """DDIM with classifier-free guidance (thesis Alg. 3). Rows do not affect one another.
 
@@ -120,7 +133,7 @@ class Denoiser(nn.Module):
         if steps == 1 and self.config.guided_from:  # no later step could undo the overshoot
             guided = guided[:0]
         noise = SeededNoise(seeds, self.config.shape, device)
-        own = self.choose_looks(labels, seeds)
+        own = self.choose_looks(labels, seeds) if looks is None else looks
         both = torch.cat([own, torch.full_like(guided, self.no_class)])
         low, high = self._normalise(self.low), self._normalise(self.high)
 
@@ -134,7 +147,8 @@ class Denoiser(nn.Module):
                 x0 = self._estimate(x, time, own, tap)
             return x0.index_add(0, guided, push).clamp(low, high)
 
-        return self._denormalise(ddim(estimate, self.alpha_bar, noise, steps))
+        pin = held and pinned(self._normalise(held[0]), held[1], noise())
+        return self._denormalise(ddim(estimate, self.alpha_bar, noise, steps, constrain=pin))
 
     def choose_looks(self, labels: Tensor | Sequence[int], seeds: Sequence[int]) -> Tensor:  # [B]
         """The look that each seed draws from its class. An undivided class is its own look."""
@@ -165,7 +179,7 @@ class Denoiser(nn.Module):
 
     @property
     def _output_scale(self) -> float:
-        """The U-Net's own output stays near unit variance, however weak the signal."""
+        """The network's own output stays near unit variance, however weak the signal."""
         return self.config.signal if self.config.objective == "x0" else 1.0
 
     def _normalise(self, data: Tensor) -> Tensor:
@@ -175,6 +189,8 @@ class Denoiser(nn.Module):
         return x0 * (self.deviation / self.config.signal) + self.mean
 
     def _predict(self, x: Tensor, times: Tensor, labels: Tensor, tap: Tap | None = None) -> Tensor:
+        if self.transformer:
+            return self.transformer(x, times, labels) * self._output_scale
         return self.unet(x, times, labels, tap) * self._output_scale
 
     def _estimate(self, x: Tensor, time: int, labels: Tensor, tap: Tap | None = None) -> Tensor:

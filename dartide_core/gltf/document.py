@@ -21,14 +21,20 @@ GAMMA = 2.2
 
 
 class Document:
-    """Raises ValueError for what it knows to be missing or unsupported."""
+    """Raises ValueError for what it knows to be missing or unsupported.
 
-    def __init__(self, path: Path) -> None:
-        binary = path.suffix.lower() != ".gltf"
-        self.gltf = (pygltflib.GLTF2.load_binary if binary else pygltflib.GLTF2.load_json)(path)
+    A file given as bytes may come from anyone, so it can name no other file.
+    """
+
+    def __init__(self, source: Path | bytes) -> None:
+        self._folder = source.parent if isinstance(source, Path) else None
+        content = source.read_bytes() if isinstance(source, Path) else source
+        if content.startswith(b"glTF"):
+            self.gltf = pygltflib.GLTF2.load_from_bytes(content)
+        else:
+            self.gltf = pygltflib.GLTF2.gltf_from_json(content.decode("utf-8-sig"))
         if required := sorted(set(self.gltf.extensionsRequired) - UNDERSTOOD):
             raise ValueError(f"it requires {', '.join(required)}: export it without that")
-        self._folder = path.parent
         self._buffers = [
             self._fetch(buffer.uri, "buffer") if buffer.uri else self.gltf.binary_blob()
             for buffer in self.gltf.buffers
@@ -98,6 +104,8 @@ class Document:
     def _fetch(self, uri: str, kind: str) -> bytes:
         if uri.startswith("data:"):
             return base64.b64decode(uri.partition(",")[2])
+        if self._folder is None:
+            raise ValueError(f"its {kind} is a file of its own: send one GLB that holds everything")
         return beside(self._folder, unquote(uri), kind).read_bytes()
 
 

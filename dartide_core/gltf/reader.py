@@ -38,8 +38,8 @@ class Scene:
     copyright: str
 
 
-def read_glb(path: Path, frames: int = 49) -> Scene:
-    file = _File(path)
+def read_glb(source: Path | bytes, frames: int = 49) -> Scene:
+    file = _File(source)
     gltf = file.gltf
     rest = file.world_matrices(None, 1)[0]
     undo = np.linalg.inv(rest)

@@ -1,4 +1,4 @@
-"""A skinned, textured, animated body as a GLB file."""
+"""A textured mesh as a GLB file: skinned and animated, or static."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
@@ -11,7 +11,7 @@ from dartide_core.gltf.buffer import INDICES, VERTICES, Buffer, Json
 from dartide_core.mesh.body import Body, Clip
 from dartide_core.mesh.coat import CoatFile
 from dartide_core.mesh.normals import smooth_normals
-from dartide_core.mesh.template import Template
+from dartide_core.mesh.template import Layout, Template
 
 _SAMPLER = {"magFilter": 9729, "minFilter": 9987, "wrapS": 33071, "wrapT": 33071}  # mips, clamped
 _SURFACE = {"baseColorTexture": {"index": 0}, "metallicFactor": 0, "roughnessFactor": 0.9}
@@ -28,9 +28,7 @@ class GlbWriter:
     def __init__(self, template: Template) -> None:
         self._template = template
         self._shared = Buffer()
-        index = np.uint16 if len(template.corner_vertex) < 2**16 else np.uint32
-        self._indices = self._shared.accessor(template.corner_faces.ravel().astype(index), INDICES)
-        self._uv = self._shared.accessor(template.corner_uv, VERTICES)
+        self._indices, self._uv = _atlas(template, self._shared)
         self._influences = template.influences.astype(np.min_scalar_type(len(template.parents)))
         self._joints: list[Json] = [{"name": name} for name in template.joint_names]
         for child, parent in enumerate(template.parents[1:], start=1):
@@ -51,27 +49,16 @@ class GlbWriter:
     ) -> bytes:
         """`name` labels the mesh, material and image. `asset` joins glTF's object of that name."""
         buffer = self._shared.copy()
-        attributes, images = self._attributes(body, buffer), {name: coat}
-        material: Json = {"name": name, "pbrMetallicRoughness": _SURFACE}
+        attributes = self._attributes(body, buffer)
         if relief:
             attributes["TANGENT"] = buffer.accessor(relief.tangents, VERTICES)
-            images[f"{name}_normal"] = relief.normal_map
-            material["normalTexture"] = {"index": 1}
         primitive: Json = {"attributes": attributes, "indices": self._indices, "material": 0}
         mesh: Json = {"name": name, "primitives": [primitive]}
         if morphs:
             primitive["targets"] = self._targets(body.vertices, morphs.values(), buffer)
             mesh |= {"weights": [0] * len(morphs), "extras": {"targetNames": list(morphs)}}
-        document = self._rig(body, clips, asset, buffer) | {
-            "meshes": [mesh],
-            "materials": [material],
-            "textures": [{"source": index, "sampler": 0} for index in range(len(images))],
-            "images": [
-                {"name": key, "bufferView": buffer.view(i.data), "mimeType": f"image/{i.format}"}
-                for key, i in images.items()
-            ],
-            "samplers": [_SAMPLER],
-        }
+        document = self._rig(body, clips, asset, buffer) | {"meshes": [mesh]}
+        document |= _material(name, coat, relief, buffer)
         document["scenes"][0]["nodes"].append(len(self._joints))
         document["nodes"].append({"name": "animal", "mesh": 0, "skin": 0})
         return buffer.glb(document)
@@ -83,13 +70,8 @@ class GlbWriter:
 
     def _rig(self, body: Body, clips: Sequence[Clip], asset: Json, buffer: Buffer) -> Json:
         joints, binds = list(range(len(self._joints))), buffer.accessor(_inverse_binds(body.joints))
-        document: Json = {
-            "asset": {"version": "2.0", "generator": "DART-IDE"} | asset,
-            "scene": 0,
-            "scenes": [{"nodes": [0]}],
-            "nodes": self._skeleton(body),
-            "skins": [{"joints": joints, "skeleton": 0, "inverseBindMatrices": binds}],
-        }
+        document = _scene(asset, self._skeleton(body))
+        document["skins"] = [{"joints": joints, "skeleton": 0, "inverseBindMatrices": binds}]
         if clips:
             document["animations"] = [self._animation(clip, buffer) for clip in clips]
         return document
@@ -138,6 +120,56 @@ class GlbWriter:
         offsets[1:] -= body.joints[self._template.parents[1:]]
         pairs = zip(self._joints, offsets.tolist(), strict=True)
         return [joint | {"translation": offset} for joint, offset in pairs]
+
+
+def write_static(
+    name: str, layout: Layout, vertices: NDArray[np.float32], coat: CoatFile, asset: Json
+) -> bytes:
+    """One node, with no skin and no clips."""
+    buffer = Buffer()
+    indices, uv = _atlas(layout, buffer)
+    normals = smooth_normals(vertices, layout.faces)
+    attributes = {
+        "POSITION": buffer.accessor(vertices[layout.corner_vertex], VERTICES, bounds=True),
+        "NORMAL": buffer.accessor(normals[layout.corner_vertex], VERTICES),
+        "TEXCOORD_0": uv,
+    }
+    primitive = {"attributes": attributes, "indices": indices, "material": 0}
+    document = _scene(asset, [{"name": name, "mesh": 0}]) | _material(name, coat, None, buffer)
+    return buffer.glb(document | {"meshes": [{"name": name, "primitives": [primitive]}]})
+
+
+def _scene(asset: Json, nodes: list[Json]) -> Json:
+    return {
+        "asset": {"version": "2.0", "generator": "DART-IDE"} | asset,
+        "scene": 0,
+        "scenes": [{"nodes": [0]}],
+        "nodes": nodes,
+    }
+
+
+def _atlas(layout: Layout, buffer: Buffer) -> tuple[int, int]:
+    """The accessors of the triangles and of the texture coordinates."""
+    index = np.uint16 if len(layout.corner_vertex) < 2**16 else np.uint32
+    indices = buffer.accessor(layout.corner_faces.ravel().astype(index), INDICES)
+    return indices, buffer.accessor(layout.corner_uv.astype(np.float32), VERTICES)
+
+
+def _material(name: str, coat: CoatFile, relief: Relief | None, buffer: Buffer) -> Json:
+    images = {name: coat}
+    material: Json = {"name": name, "pbrMetallicRoughness": _SURFACE}
+    if relief:
+        images[f"{name}_normal"] = relief.normal_map
+        material["normalTexture"] = {"index": 1}
+    return {
+        "materials": [material],
+        "textures": [{"source": index, "sampler": 0} for index in range(len(images))],
+        "images": [
+            {"name": key, "bufferView": buffer.view(i.data), "mimeType": f"image/{i.format}"}
+            for key, i in images.items()
+        ],
+        "samplers": [_SAMPLER],
+    }
 
 
 def _exact_skin(

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from dartide_core.mesh.coat import CoatFile
 from dartide_core.mesh.normals import smooth_normals
-from dartide_core.mesh.template import Template
+from dartide_core.mesh.template import Layout
 
 
 class ObjWriter:
     """Writes the meshes of one template. OBJ indexes UVs apart, so the mesh stays welded."""
 
-    def __init__(self, template: Template) -> None:
+    def __init__(self, template: Layout) -> None:
         self._faces = template.faces
         u, v = template.corner_uv.T
         corners = np.stack([template.faces, template.corner_faces, template.faces], axis=-1) + 1

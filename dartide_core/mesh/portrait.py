@@ -8,10 +8,12 @@ from PIL import Image, ImageFilter
 
 from dartide_core.mesh.normals import area_vectors, smooth_normals
 from dartide_core.mesh.raster import Floats, rasterise
-from dartide_core.mesh.template import Template
+from dartide_core.mesh.template import Layout
 
 _SAMPLES = 2  # along a pixel's side
 _GAMMA = 2.2
+_AZIMUTH, _ELEVATION = 58, 12
+_TURNTABLE = 4, 2  # columns and rows
 _KEY = np.array([-0.45, 0.6, 0.66])  # toward the light, as the camera sees it
 _LIGHTS = [0.8, 0.76, 0.68], [0.62, 0.66, 0.72], [0.3, 0.28, 0.25]
 _SUN, _SKY, _EARTH = np.array(_LIGHTS)[..., None]
@@ -31,15 +33,48 @@ def framing(shown: Floats, size: int, margin: float = 1.06) -> Callable[[Floats]
 
 
 def portrait(
-    template: Template,
+    template: Layout,
     vertices: Floats,  # [V, 3]
     coat: NDArray[np.uint8],  # [H, W, 3]
     size: int = 256,
 ) -> Image.Image:
     """A three-quarter view over a soft shadow, in RGBA with a transparent background."""
-    view, fine = camera(58, 12), size * _SAMPLES
+    view = camera(_AZIMUTH, _ELEVATION)
+    return _drawn(template, vertices, coat, size, view, _with_shadow(vertices) @ view.T)
+
+
+def turntable(
+    template: Layout, vertices: Floats, coat: NDArray[np.uint8], size: int = 256
+) -> Image.Image:
+    """Eight such views at one scale, 45 degrees apart from the front, in two rows."""
+    columns, rows = _TURNTABLE
+    centred = vertices - (vertices.min(0) + vertices.max(0)) / 2 * [1, 0, 1]
+    views = [camera(turn, _ELEVATION) for turn in np.linspace(0, 360, columns * rows + 1)[:-1]]
+    shown = np.vstack([_with_shadow(centred) @ view.T for view in views])
+    picture = Image.new("RGBA", (columns * size, rows * size))
+    for index, view in enumerate(views):
+        row, column = divmod(index, columns)
+        picture.paste(
+            _drawn(template, centred, coat, size, view, shown), (column * size, row * size)
+        )
+    return picture
+
+
+def _with_shadow(vertices: Floats) -> Floats:
+    return np.vstack([vertices, vertices * [1, 0, 1]])
+
+
+def _drawn(
+    template: Layout,
+    vertices: Floats,
+    coat: NDArray[np.uint8],
+    size: int,
+    view: Floats,  # [3, 3]
+    shown: Floats,  # [N, 3] in the camera's axes: what must fit the frame
+) -> Image.Image:
+    fine = size * _SAMPLES
     seen, flat = vertices @ view.T, vertices * [1, 0, 1] @ view.T
-    place = framing(np.vstack([seen, flat]), fine, margin=1.14)
+    place = framing(shown, fine, margin=1.14)
     front = area_vectors(seen, template.faces)[:, 2] > 0
     faces = template.faces[front]
     fragments = rasterise(place(seen)[faces], fine)

@@ -2,17 +2,33 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import safe_open
 from safetensors.numpy import save_file
 
+from dartide_core.mesh.raster import Floats, Ints
+
 
 def mirrored_joints(names: tuple[str, ...]) -> list[int]:
     """Each joint's partner across x = 0, by the endings _l and _r."""
     other = {"_l": "_r", "_r": "_l"}
     return [names.index(name[:-2] + other.get(name[-2:], name[-2:])) for name in names]
+
+
+class Layout(Protocol):
+    """The triangles and atlas of any textured mesh, as a Template has them."""
+
+    @property
+    def faces(self) -> Ints: ...
+    @property
+    def corner_faces(self) -> Ints: ...
+    @property
+    def corner_vertex(self) -> Ints: ...
+    @property
+    def corner_uv(self) -> Floats: ...
 
 
 @dataclass(frozen=True)

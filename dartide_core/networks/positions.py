@@ -24,8 +24,8 @@ class PatternFeatures(nn.Module):
         super().__init__()
         self.shape = (*grid, channels)
         self.register_buffer("patterns", torch.tensor(patterns), persistent=False)
-        self.table = _zero_rows(max(patterns) + 1, math.prod(self.shape))
-        self.modulation = _zero_rows(len(patterns), 2 * channels)
+        self.table = zero_rows(max(patterns) + 1, math.prod(self.shape))
+        self.modulation = zero_rows(len(patterns), 2 * channels)
 
     def forward(self, looks: Tensor) -> Tensor:  # [B, channels, *grid]
         features = self.table(self.patterns[looks]).view(len(looks), -1, self.shape[-1])
@@ -33,6 +33,6 @@ class PatternFeatures(nn.Module):
         return torch.addcmul(shift, features, 1 + scale).view(-1, *self.shape).movedim(-1, 1)
 
 
-def _zero_rows(rows: int, length: int) -> nn.Embedding:
+def zero_rows(rows: int, length: int) -> nn.Embedding:
     """Sparse, so that a training step touches only the rows that it used."""
     return nn.Embedding.from_pretrained(torch.zeros(rows, length), freeze=False, sparse=True)

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from dartide_core.diffusion.steering import Edits
-from dartide_core.spec import FactorName, Manifest, Recipe
+from dartide_core.spec import Draw, FactorName, Manifest, Recipe
+from dartide_core.spec.recipe import Origin
 
 
 class Source(NamedTuple):
@@ -20,6 +21,7 @@ class Source(NamedTuple):
     guidance: float
     steps: int
     edits: Edits = ()
+    picture: str | None = None  # the input that takes the place of sampling
 
 
 class Blend(NamedTuple):
@@ -38,10 +40,13 @@ class Blend(NamedTuple):
         """`label` numbers a species and variant, where the network's classes are not the usual."""
         label = label or manifest.label
         edits = tuple(edit for edit in recipe.edits.items() if manifest.factors[edit[0]] == factor)
+
+        def source(end: Origin, draw: Draw) -> Source:
+            number, picture = label(draw.species, draw.variant), end.picture_for(factor, draw)
+            return Source(number, draw.seed, end.guidance, end.steps, edits, picture)
+
         return cls._reduced(
-            (Source(label(d.species, d.variant), d.seed, end.guidance, end.steps, edits), a * b)
-            for end, a in recipe.ends
-            for d, b in end.draws(factor)
+            (source(end, draw), a * b) for end, a in recipe.ends for draw, b in end.draws(factor)
         )
 
     @classmethod

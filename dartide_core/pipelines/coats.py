@@ -20,6 +20,8 @@ from dartide_core.networks.passes import to_host
 from dartide_core.pipelines import lanes
 from dartide_core.pipelines.blends import Blend, Samples, Source
 from dartide_core.pipelines.esrgan import Esrgan
+from dartide_core.pipelines.likeness import Likeness
+from dartide_core.pipelines.likenesses import Likenesses
 from dartide_core.pipelines.model import Model
 from dartide_core.spec import Recipe
 
@@ -30,9 +32,16 @@ _CPU_SHARES, _GPU_SHARES = (8, 1), (32, 32)
 
 
 class Painter:
-    def __init__(self, model: Model, esrgan: Path | None, device: torch.device, kept: int) -> None:
+    def __init__(
+        self,
+        model: Model,
+        likenesses: Likenesses,
+        esrgan: Path | None,
+        device: torch.device,
+        kept: int,
+    ) -> None:
         self._model = model
-        self._coats = Samples(self._paint, kept)
+        self._coats = Samples(likenesses.beside(self._paint, Likeness.coat), kept)
         self._seams = Seams(model.template)
         self._esrgan = Esrgan(esrgan, device) if esrgan else None
         self._device = device

@@ -26,6 +26,8 @@ from dartide_core.pipelines.blends import Blend, Samples
 from dartide_core.pipelines.coats import Coat, Painter
 from dartide_core.pipelines.exporters import Exporters
 from dartide_core.pipelines.levels import Cut, Cuts
+from dartide_core.pipelines.likeness import Likeness
+from dartide_core.pipelines.likenesses import Likenesses
 from dartide_core.pipelines.model import Model
 from dartide_core.pipelines.motions import clips_of
 from dartide_core.spec import (
@@ -36,6 +38,7 @@ from dartide_core.spec import (
     Recipe,
     check_model,
 )
+from dartide_core.spec.inputs import Inputs, picked
 
 OnBroken = Callable[[BrokenAnimal], object]
 
@@ -59,6 +62,7 @@ class _Batch:
     recipes: list[Recipe]
     figures: Future[list[_Figure]]
     coats: list[Callable[[], Coat]]
+    likenesses: list[Likeness]  # held until the batch is finished
 
 
 class Generator:
@@ -83,18 +87,18 @@ class Generator:
             raise ValueError(f"batch_size must be at least 1, not {batch_size}")
         if exporters < 0:
             raise ValueError(f"exporters must be at least 0, not {exporters}")
-        self.device = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        self.device = chosen_device(device)
         self.model = Model.load(Path(model_folder), self.device)
         self.batch_size = batch_size or _batch_size(self.device)
         self.half = half_type(self.device) if half else None
         self.model.accelerate(self.device, self.half)
         self.manifest = self.model.manifest
         self._sizes = CoatSizes.read(Path(model_folder), esrgan)
-        self._painter = Painter(self.model, esrgan, self.device, cache * _KEPT_COATS)
-        self._latents, self._motions = (
-            Samples(partial(self.model.sample, network), cache * _KEPT_SAMPLES)
-            for network in ("features", "motion")
-        )
+        self._likenesses = likenesses = Likenesses(self.model)
+        self._painter = Painter(self.model, likenesses, esrgan, self.device, cache * _KEPT_COATS)
+        features = likenesses.beside(partial(self.model.sample, "features"), Likeness.latent)
+        self._latents = Samples(features, cache * _KEPT_SAMPLES)
+        self._motions = Samples(partial(self.model.sample, "motion"), cache * _KEPT_SAMPLES)
         self._cuts = Cuts(self.model)
         self._exporters = Exporters(exporters) if exporters else None
 
@@ -103,13 +107,16 @@ class Generator:
         return list(self.stream(recipes))
 
     def stream(
-        self, recipes: Iterable[Recipe], on_broken: OnBroken | None = None
+        self,
+        recipes: Iterable[Recipe],
+        on_broken: OnBroken | None = None,
+        inputs: Inputs | None = None,
     ) -> Iterator[Animal]:
         """The same, in bounded memory. The next batch is sampled while the caller handles one.
 
         An animal that fails inspection raises BrokenAnimal, or goes to `on_broken` and is left out.
         """
-        animals = self._stream(iter(recipes), on_broken)
+        animals = self._stream(iter(recipes), on_broken, inputs or {})
         return self._exporters.encode(animals) if self._exporters else animals
 
     @torch.inference_mode()
@@ -125,6 +132,7 @@ class Generator:
         """Decoded, with the feet of each pose planted, and scaled to any height asked for."""
         bodies: Bodies = self.model.decoder(*self.latents(recipes))
         bodies = replace(bodies, rotations=plant_pose(bodies, self.model.template))
+        self._likenesses.turn(recipes, bodies.rotations)
         if not any(recipe.height for recipe in recipes):
             return bodies
         tops = bodies.vertices[..., 1].amax(dim=1)
@@ -141,15 +149,17 @@ class Generator:
     def motions(self, recipes: Sequence[Recipe], bodies: Bodies) -> list[list[Clip]]:
         return clips_of(self.model, self._motions, recipes, bodies)
 
-    def _stream(self, waiting: Iterator[Recipe], on_broken: OnBroken | None) -> Iterator[Animal]:
+    def _stream(
+        self, waiting: Iterator[Recipe], on_broken: OnBroken | None, inputs: Inputs
+    ) -> Iterator[Animal]:
         tasks: list[Future[Any]] = []
         try:
-            following = self._start(waiting, tasks)
+            following = self._start(waiting, tasks, inputs)
             while batch := following:
-                following = self._start(waiting, tasks)
+                following = self._start(waiting, tasks, inputs)
                 for parts in zip(batch.recipes, batch.figures.result(), batch.coats, strict=True):
                     try:
-                        yield self._finish(*parts)
+                        yield self._finish(*parts, inputs)
                     except BrokenAnimal as error:
                         if on_broken is None:
                             raise
@@ -159,14 +169,17 @@ class Generator:
             for task in tasks:
                 task.cancel()
 
-    def _start(self, waiting: Iterator[Recipe], tasks: list[Future[Any]]) -> _Batch | None:
+    def _start(
+        self, waiting: Iterator[Recipe], tasks: list[Future[Any]], inputs: Inputs
+    ) -> _Batch | None:
         if not (recipes := list(islice(waiting, self.batch_size))):
             return None
         for recipe in recipes:
             check_model(recipe.model, self.manifest)
             self._sizes.checkpoint_for(recipe.texture_size, recipe.esrgan)
+        held = [each for recipe in recipes for each in self._likenesses.hold(recipe, inputs)]
         tasks.append(figures := lanes.submit(self._figures, recipes))
-        return _Batch(recipes, figures, self._painter.start(recipes, tasks))
+        return _Batch(recipes, figures, self._painter.start(recipes, tasks), held)
 
     def _figures(self, recipes: list[Recipe]) -> list[_Figure]:
         bodies = self.bodies(recipes)
@@ -181,7 +194,9 @@ class Generator:
         ]
 
     @torch.inference_mode()
-    def _finish(self, recipe: Recipe, figure: _Figure, painted: Callable[[], Coat]) -> Animal:
+    def _finish(
+        self, recipe: Recipe, figure: _Figure, painted: Callable[[], Coat], inputs: Inputs
+    ) -> Animal:
         full, posed, clips = figure
         _inspect(recipe, "body", full, self.model.template)
         for clip in clips:
@@ -200,7 +215,9 @@ class Generator:
             normal_map = cut.normal_map(full, recipe, len(coat))
             return Lod(body, _array(points[0]), normal_map, cut.writers, morphs)
 
-        return Animal(recipe, tuple(map(lod, self._cuts.of(recipe))), clips, coat)
+        lods, own = tuple(map(lod, self._cuts.of(recipe))), picked(recipe.needs, inputs)
+        credit = self.manifest.credit
+        return Animal(recipe=recipe, coat=coat, credit=credit, inputs=own, lods=lods, clips=clips)
 
     def _morphed(self, recipe: Recipe) -> dict[str, Body]:
         """For each morph target, the body with that direction's strength raised by 1."""
@@ -216,6 +233,10 @@ class Generator:
         for name, body in morphed.items():
             _inspect(recipe, f"morph target {name}", body, self.model.template)
         return morphed
+
+
+def chosen_device(device: torch.device | str | None) -> torch.device:
+    return torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
 
 
 def _batch_size(device: torch.device) -> int:

@@ -63,7 +63,7 @@ class Cuts:
         template, any_shape = self._model.template, self._typical(0)
         if atlas == "unique":
             template = unmirror(template, self._guide(Blend.only(any_shape)))
-        return Cut(Writers(template, self._model.manifest.credit))
+        return Cut(Writers(template))
 
     def _find_cut(self, shape: Blend, triangles: int, atlas: Atlas) -> Cut:
         simplifier = self._simplifier(shape)
@@ -76,7 +76,7 @@ class Cuts:
             raise ModelError(f"the model's mesh of {len(template.faces)} triangles is not closed")
         if atlas == "unique":
             template = unmirror(template, level.body(self._guide(shape)))
-        return Cut(Writers(template, self._model.manifest.credit), level)
+        return Cut(Writers(template), level)
 
     def _find_simplifier(self, shape: Blend) -> Simplifier:
         return Simplifier(self._model.template, self._guide(shape))

@@ -4,11 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import torch
-from safetensors import SafetensorError
-from torch import Tensor, nn
+from torch import Tensor
 
 from dartide_core.decoder.network import Decoder
 from dartide_core.diffusion.denoiser import Denoiser
@@ -16,16 +14,13 @@ from dartide_core.diffusion.steering import Steering
 from dartide_core.mesh.solid import is_closed
 from dartide_core.mesh.template import Template
 from dartide_core.motion.clips import CLIPS, FRAMES
-from dartide_core.networks import weights
 from dartide_core.networks.passes import accelerated
 from dartide_core.networks.tones import SCALE
 from dartide_core.networks.upscaler import MAP_CHANNELS, Upscaler
 from dartide_core.pipelines.blends import Source
+from dartide_core.pipelines.loading import Network, Part, load_network, load_part
 from dartide_core.spec import Manifest, ModelError, read_manifest
 from dartide_core.spec.directions import DIRECTIONS_FILE
-
-Part = TypeVar("Part")
-Network = TypeVar("Network", bound=nn.Module)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,18 +40,14 @@ class Model:
         """Raises ModelError for a folder that is incomplete, altered or of mismatched parts."""
 
         def part(name: str, read: Callable[[Path], Part]) -> Part:
-            path = folder / f"{name}.safetensors"
-            try:
-                return read(path)
-            except (SafetensorError, LookupError, TypeError, ValueError, RuntimeError) as error:
-                reason = str(error).partition("\n")[0].rstrip(": ")
-                raise ModelError(f"{path} cannot be loaded: {reason}") from error
+            return load_part(folder, name, read)
 
         def optional(name: str, kind: type[Network]) -> Network | None:
             listed = f"{name}.safetensors" in manifest.files
             return part(name, partial(load, kind)) if listed else None
 
-        manifest, load = read_manifest(folder), partial(_network, device=device)
+        manifest, load = read_manifest(folder), partial(load_network, device=device)
+        manifest.of("mesh")
         model = cls(
             manifest=manifest,
             template=part("template", Template.load),
@@ -90,7 +81,7 @@ class Model:
 
     def sample(self, network: str, sources: Sequence[Source]) -> Tensor:  # [B, *shape]
         """From the denoiser of this name. The sources share their `steps`."""
-        labels, seeds, guidance, steps, edits = zip(*sources, strict=True)
+        labels, seeds, guidance, steps, edits, _ = zip(*sources, strict=True)
         shift = None
         if self.directions and any(edits):
             shift = self.directions.shift(network, labels, edits)
@@ -117,10 +108,3 @@ class Model:
             others = {k: v for k, v in self.manifest.files.items() if k != DIRECTIONS_FILE}
             fits["its directions and networks"] = self.directions.config.fitted_on == others
         return [parts for parts, fit in fits.items() if not fit]
-
-
-def _network(cls: type[Network], path: Path, device: torch.device) -> Network:
-    network = weights.load(cls, path, device)
-    if not all(tensor.sum().isfinite() for tensor in network.state_dict().values()):
-        raise ValueError("it holds numbers that are not finite")
-    return network

@@ -8,8 +8,9 @@ from dartide_core.spec.fields import FACTORS, FactorName, Format
 from dartide_core.spec.manifest import BUNDLED, Manifest, read_manifest, write_manifest
 from dartide_core.spec.measures import Measures
 from dartide_core.spec.outputs import Output
-from dartide_core.spec.recipe import Draw, MixedDraw, Recipe, check_model, resolve
+from dartide_core.spec.recipe import Draw, MixedDraw, Recipe
 from dartide_core.spec.request import Factor, Request, parse_request
+from dartide_core.spec.resolution import check_model, resolve
 
 __all__ = [
     "BUNDLED",

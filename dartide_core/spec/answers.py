@@ -7,7 +7,9 @@ from pydantic import BaseModel, Field
 
 from dartide_core.spec.coats import Checkpoint
 from dartide_core.spec.directions import Direction
+from dartide_core.spec.fields import Engine
 from dartide_core.spec.listing import Entry
+from dartide_core.spec.manifest import Manifest
 from dartide_core.spec.recipe import Recipe
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -28,8 +30,9 @@ class Failure(BaseModel, frozen=True):
     index: int
     name: str
     label: str | None
-    recipe: Recipe
+    recipe: Recipe | None = Field(description="Null for a picture that gave no animal.")
     message: str
+    field: str | None = Field(default=None, description="The one at fault, such as `picture`.")
 
 
 class Progress(BaseModel, frozen=True):
@@ -86,6 +89,8 @@ class Limits(BaseModel, frozen=True):
     lods: int
     body_bytes: int = Field(description="Of one request.")
     batch_bytes: int
+    upload_bytes: int = Field(description="Of a form with files.")
+    pixels: int = Field(description="Of a picture.")
     batch_animals: int
     queued_animals: int = Field(description="Unfinished animals of one key.")
     requests_per_minute: int | None = Field(description="Of one key, downloads of files aside.")
@@ -93,19 +98,32 @@ class Limits(BaseModel, frozen=True):
     limit: int
 
 
-class Model(BaseModel, frozen=True):
+class EngineModel(BaseModel, frozen=True):
     id: str
+    engine: Engine
     species: tuple[str, ...]
     variants: dict[str, tuple[str, ...]]
+    defaults: Defaults
+    licence: str
+    credit: str
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> "EngineModel":
+        own = {name: getattr(manifest, name) for name in cls.model_fields if name != "defaults"}
+        return cls(defaults=Defaults(guidance=manifest.guidance, steps=manifest.steps), **own)
+
+
+class Model(EngineModel, frozen=True):
+    """The default engine's model, and what else the service can do."""
+
+    points: EngineModel | None = Field(description="A second model, of the points engine.")
+    reconstructs: bool = Field(description="Whether it has encoders for pictures.")
     directions: tuple[Direction, ...] = Field(description="The named ones.")
     components: tuple[Direction, ...] = Field(description="Raw principal components.")
     clips: tuple[str, ...]
     texture_sizes: tuple[int, ...]
     esrgan: Checkpoint | None
-    defaults: Defaults
     limits: Limits
-    licence: str
-    credit: str
 
 
 class Health(BaseModel, frozen=True):

@@ -11,8 +11,9 @@ from dartide_core.spec.coats import CoatSizes
 from dartide_core.spec.errors import RequestError
 from dartide_core.spec.manifest import Manifest
 from dartide_core.spec.names import Names
-from dartide_core.spec.recipe import Recipe, each_recipe
+from dartide_core.spec.recipe import Recipe
 from dartide_core.spec.request import Request, parse_request
+from dartide_core.spec.resolution import each_recipe
 
 Row = tuple[str, object]  # a place such as "line 3", which may be empty, and unchecked data
 
@@ -46,6 +47,7 @@ class Batch:
         self._manifest, self._sizes = manifest, sizes
         self._rows: list[tuple[object, int]] = []  # each with its first seed
         self._total, seeds = 0, _Seeds(salt or secrets.token_hex())
+        self.needs: dict[str, str] = {}  # the hashes that its recipes name, each with its field
         faults: list[RequestError] = []
         for place, data in rows:
             try:
@@ -53,7 +55,11 @@ class Batch:
                 self._total += request.count
                 _check_size(self._total, limit)
                 seed = seeds.first(request)
-                next(self._recipes(request, seed))
+                recipes = self._recipes(request, seed)
+                self.needs |= next(recipes).needs
+                if request.picture or (request.toward and request.toward.picture):
+                    for recipe in recipes:  # Any one of the seeds may be the picture's.
+                        self.needs |= recipe.needs
                 self._rows.append((data, seed))
             except RequestError as error:
                 faults.append(error.at(place))
@@ -90,6 +96,11 @@ def with_seeds(rows: Iterable[Row], salt: str) -> list[dict[str, object]]:
             raise error.at(place) from None
         requests.append(request.model_dump(exclude_defaults=True) | {"seed": seeds.first(request)})
     return requests
+
+
+def with_surface(rows: Iterable[Row], name: str) -> list[Row]:
+    """Each request with this input as its fixed shape."""
+    return [(at, data | {"surface": name} if isinstance(data, dict) else data) for at, data in rows]
 
 
 def _check_size(animals: int, limit: int) -> None:

@@ -11,6 +11,7 @@ from safetensors import SafetensorError, safe_open
 
 from dartide_core.spec import limits
 from dartide_core.spec.errors import ModelError, RequestError, quoted
+from dartide_core.spec.fields import Sha256
 
 _HOW = "--esrgan FILE, or DARTIDE_ESRGAN for the service"
 
@@ -19,7 +20,7 @@ class Checkpoint(BaseModel, frozen=True, extra="forbid"):
     """A Real-ESRGAN checkpoint. The hash identifies it, and the name helps to find it again."""
 
     name: Annotated[str, StringConstraints(max_length=255)]
-    sha256: Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
+    sha256: Sha256
 
     @classmethod
     def read(cls, path: Path) -> "Checkpoint":
@@ -42,6 +43,8 @@ class CoatSizes:
             with safe_open(path, framework="numpy") as file:
                 (config,) = file.metadata().values()
             own = json.loads(config)["size"]
+        except FileNotFoundError:  # A model of the points engine bakes its coats at any size.
+            return cls(limits.MAX_POINTS_TEXTURE)
         except (SafetensorError, AttributeError, LookupError, TypeError, ValueError):
             raise ModelError(f"{path} cannot be loaded: it states no size") from None
         return cls(own, Checkpoint.read(esrgan) if esrgan else None)

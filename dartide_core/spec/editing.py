@@ -10,6 +10,8 @@ from dartide_core.spec.request import Request, parse_request
 
 Fields = dict[str, Any]
 
+_OF_ANY_ENGINE = ("species", "variant", "seed", "shape", "texture", "height", "image_format")
+
 
 def edited(recipe: Recipe, changes: Mapping[str, object]) -> Request:
     """The recipe with these request fields changed. Raises RequestError.
@@ -19,6 +21,10 @@ def edited(recipe: Recipe, changes: Mapping[str, object]) -> Request:
     fields = _loosened(recipe)
     if recipe.toward:
         fields["toward"] = _loosened(recipe.toward)
+    if _folded(changes.get("engine") or recipe.engine) != recipe.engine:
+        fields = {name: value for name, value in fields.items() if name in _OF_ANY_ENGINE}
+    if "shape" in changes:
+        fields.pop("surface", None)
     return _changed(fields, changes)
 
 
@@ -29,6 +35,10 @@ def between(first: Recipe, second: Recipe, mix: float, changes: Mapping[str, obj
     """
     if first.toward or second.toward:
         raise RequestError("an animal that lies between two others cannot be interpolated again")
+    if "points" in (first.engine, second.engine):
+        raise RequestError(
+            'the points engine cannot interpolate; give "shape" or "texture" a "mix"'
+        )
     if first.model != second.model:
         models = f"{quoted(first.model)} and {quoted(second.model)}"
         raise RequestError(f"the two animals come from different models, {models}")
@@ -53,17 +63,17 @@ def between(first: Recipe, second: Recipe, mix: float, changes: Mapping[str, obj
 def _changed(fields: Fields, changes: Mapping[str, object]) -> Request:
     for given, replaced in ("triangles", "lods"), ("lods", "triangles"):
         if changes.get(given):
-            del fields[replaced]
+            fields.pop(replaced, None)
     fields = _merged(fields, changes)
     if not (fields.get("triangles") or fields.get("lods") or "normal_map" in changes):
-        del fields["normal_map"]
+        fields.pop("normal_map", None)
     return parse_request(fields)
 
 
 def _loosened(origin: Origin) -> Fields:
     """Without what its factors only inherit, so that they follow a new species, variant or seed."""
     fields = origin.model_dump()
-    for name in FACTORS:
+    for name in filter(fields.get, FACTORS):
         factor, own = fields[name], origin.own(name)
         if (factor["species"], factor["variant"]) == (own.species, own.variant):
             del factor["species"], factor["variant"]

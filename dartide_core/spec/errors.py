@@ -1,7 +1,8 @@
 """Errors that a user can put right. Each reads as one line."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class DartideError(Exception):
@@ -28,6 +29,18 @@ class RequestError(DartideError):
 
     def at(self, place: str) -> "RequestError":
         return RequestError(self.reason, self.field, place)
+
+
+@contextmanager
+def needing(extra: str, what: str = "this command") -> Iterator[None]:
+    """Around imports from an optional extra."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise DartideError(
+            f"{what} needs the {extra} extra ({error.name} is missing): "
+            f'run `pip install ".[{extra}]"` in a copy of the repository'
+        ) from None
 
 
 def quoted(value: object) -> str:

@@ -8,11 +8,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 from dartide_core.spec import limits
 
 FactorName = Literal["shape", "articulation", "texture", "motion"]
-Format = Literal["glb", "obj", "skeleton", "thumbnail"]
+Format = Literal["glb", "obj", "skeleton", "ply", "thumbnail", "turntable"]
 ClipName = Literal["idle_loop", "walk_loop", "run_loop", "feed", "attack", "death"]
 ImageFormat = Literal["jpeg", "png"]
 Atlas = Literal["mirrored", "unique"]
-Engine = Literal["mesh"]
+Engine = Literal["mesh", "points"]
 
 FACTORS: tuple[FactorName, ...] = get_args(FactorName)
 FORMATS: tuple[Format, ...] = get_args(Format)
@@ -90,6 +90,7 @@ ANY_CASE = BeforeValidator(_folded)
 Name = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=limits.MAX_NAME_LENGTH)
 ]
+Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 Seed = Annotated[int, Field(ge=0, le=limits.MAX_SEED), _NUMBER]
 Count = Annotated[int, Field(ge=1, le=limits.MAX_COUNT), _NUMBER]
 Mix = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False), _NUMBER]

@@ -26,4 +26,5 @@ class Measures(BaseModel, frozen=True, extra="forbid"):
     triangles: int = Field(description="Of the most detailed file.")
     lods: tuple[int, ...] = Field(description="The triangles of each level of detail.")
     clips: tuple[ClipMeasures, ...]
-    capsule: Capsule
+    capsule: Capsule | None = Field(description="Null for a static object.")
+    notices: tuple[str, ...] = Field(default=(), description="What a reconstruction had to guess.")

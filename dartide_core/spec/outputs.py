@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from dartide_core.spec.fields import Format
 
-_EXTENSIONS = {"glb": "glb", "obj": "obj", "skeleton": "glb", "thumbnail": "png"}
+_EXTENSIONS = {"skeleton": "glb", "thumbnail": "png", "turntable": "png"}  # or else the format
 _MESHES = ("glb", "obj")
 
 
@@ -19,12 +19,12 @@ class Output(NamedTuple):
         return f"{self.format}_lod{self.level}" if self.level else self.format
 
     def stem(self, name: str) -> str:
-        if self.format not in _MESHES:
+        if self.format in _EXTENSIONS:
             return f"{name}_{self.format}"
         return f"{name}_LOD{self.level}" if self.level else name
 
     def file_name(self, name: str) -> str:
-        return f"{self.stem(name)}.{_EXTENSIONS[self.format]}"
+        return f"{self.stem(name)}.{_EXTENSIONS.get(self.format, self.format)}"
 
 
 def outputs(formats: Iterable[Format], levels: int) -> list[Output]:

@@ -8,7 +8,6 @@ from dartide_core.spec.coats import Checkpoint
 from dartide_core.spec.errors import RequestError, quoted, unknown
 from dartide_core.spec.fields import (
     ANY_CASE,
-    DEFAULT_CLIPS,
     Atlas,
     Clips,
     Count,
@@ -24,10 +23,12 @@ from dartide_core.spec.fields import (
     Morphs,
     Name,
     Seed,
+    Sha256,
     Steps,
     TextureSize,
     Triangles,
 )
+from dartide_core.spec.inputs import Picture
 
 
 class Factor(BaseModel, frozen=True, extra="forbid"):
@@ -52,6 +53,7 @@ class Subject(BaseModel, frozen=True, extra="forbid"):
     motion: Factor = Factor()
     guidance: Guidance | None = Field(default=None, description="0 is unguided.")
     steps: Steps | None = Field(default=None, description="The sampler's steps.")
+    picture: Picture | None = Field(default=None, description="A recipe's reconstruction.")
 
     def factor(self, name: FactorName) -> Factor:
         factor: Factor = getattr(self, name)
@@ -72,17 +74,18 @@ class Request(Subject, frozen=True):
     edits: Edits = Field(default={}, description="Strengths by direction; -1 to 1 is natural.")
     toward: Toward | None = Field(default=None, description="An animal to interpolate toward.")
     morphs: Morphs = Field(default=(), description="Shape directions to export as morph targets.")
-    clips: Clips = Field(default=DEFAULT_CLIPS, description="Beside `pose`. May be empty.")
+    clips: Clips | None = Field(default=None, description="Beside `pose`. Gaits unless given.")
     root_motion: bool = Field(default=False, description="Gaits move the root forward.")
     height: Height | None = Field(default=None, description="In metres. Natural unless given.")
     triangles: Triangles | None = Field(default=None, description="The most that a mesh may have.")
     lods: Lods = Field(default=(), description="A budget for each file, or true for the usual.")
     normal_map: bool | None = Field(default=None, description="On low budgets, unless given.")
-    atlas: Annotated[Atlas, ANY_CASE] = Field(default="mirrored", description="Do sides overlap?")
+    atlas: Annotated[Atlas, ANY_CASE] | None = Field(default=None, description="Do sides overlap?")
     texture_size: TextureSize | None = Field(default=None, description="The model's unless given.")
     formats: Formats = ("glb",)
     image_format: Annotated[ImageFormat, ANY_CASE] = "jpeg"
-    engine: Annotated[Engine, ANY_CASE] = "mesh"
+    engine: Annotated[Engine, ANY_CASE] | None = Field(default=None, description="The model's own.")
+    surface: Sha256 | None = Field(default=None, description="A recipe's fixed shape, of a mesh.")
     model: Name | None = Field(default=None, description="Any other model refuses the request.")
     esrgan: Checkpoint | None = Field(
         default=None, description="A recipe's Real-ESRGAN checkpoint."
@@ -120,7 +123,9 @@ def explain(faults: list[Any]) -> RequestError:
             owners: dict[str, type[BaseModel]] = {
                 "": Request,
                 "esrgan": Checkpoint,
+                "picture": Picture,
                 "toward": Toward,
+                "toward.picture": Picture,
             }
             fields = owners.get(".".join(path[:-1]), Factor).model_fields
             return RequestError(unknown("field", path[-1], fields), ".".join(path[:-1]) or None)
@@ -128,6 +133,10 @@ def explain(faults: list[Any]) -> RequestError:
             reason = "is required"
         case "model_type" if path == ["esrgan"]:
             reason = "should be as a recipe gives it; a file is named by --esrgan or DARTIDE_ESRGAN"
+        case "model_type" if path[-1:] == ["picture"]:
+            reason = "should be as a recipe gives it; a picture itself goes to `reconstruct`"
+        case "string_pattern_mismatch" if path == ["surface"]:
+            reason = "should be as a recipe gives it; a mesh itself is given as `mesh`"
         case "model_type" | "model_attributes_type":
             reason = f'should be an object like {{"species": NAME}}, not {quoted(fault["input"])}'
         case "dict_type":

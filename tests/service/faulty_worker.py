@@ -12,12 +12,12 @@ HANGS, KILLS, STALLS = 1001, 2001, 3001
 
 def main():
     from dartide import cli
-    from dartide_core.pipelines import Generator
+    from dartide_core.engines import Engines
     from dartide_worker import worker
 
-    real = Generator.stream
+    real = Engines.stream
 
-    def stream(self, recipes):
+    def stream(self, recipes, *others):
         seeds = [recipe.seed for recipe in recipes]
         print("batch", *seeds, flush=True)
         if KILLS in seeds:
@@ -26,9 +26,9 @@ def main():
             ctypes.PyDLL(None).sleep(600)  # It keeps the GIL, so no Python thread can step in.
         while STALLS in seeds and not Path("go-on").exists():
             time.sleep(0.02)
-        return real(self, recipes)
+        return real(self, recipes, *others)
 
-    Generator.stream = stream
+    Engines.stream = stream
     worker.MAX_ATTEMPTS = 1  # Each attempt costs a start of torch.
     return cli.main(["worker"])
 

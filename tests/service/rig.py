@@ -16,6 +16,7 @@ from dartide_api.server import Server, listen
 from dartide_common.queue import Queue
 from dartide_common.settings import Settings
 from dartide_common.store import open_store
+from dartide_core.engines import Engines
 from dartide_core.spec import read_manifest
 from dartide_worker.worker import Worker
 
@@ -43,7 +44,7 @@ class Rig:
         self.species = generator.manifest.species[0]
         self.server = stack.enter_context(embedded_redis(folder / "redis"))
         self.redis = stack.enter_context(Redis.from_url(self.server.url))
-        self.queue = Queue(self.redis, generator.manifest.id)
+        self.queue = Queue(self.redis, generator.manifest.whole_id)
         self.files = folder / "data" / "files"
         self.settings = {"model": model, "redis_url": self.server.url, "data": folder / "data"}
         self.batches = []  # the seeds of each batch of the workers in threads
@@ -64,14 +65,16 @@ class Rig:
     def worker(self, before=lambda seeds: None, **settings):
         """`before` is called with the seeds of each batch, and may raise or wait."""
 
-        def stream(recipes):
+        def stream(recipes, *others):
             self.batches.append(seeds := [recipe.seed for recipe in recipes])
             before(seeds)
-            return self.generator.stream(recipes)
+            return Engines.stream(engines, recipes, *others)
 
+        engines = Engines(self.settings["model"])
+        engines.mesh, engines.stream = self.generator, stream
         settings = Settings(**self.settings | {"lease_seconds": 2, "batch_size": 16} | settings)
         worker = Worker(
-            self.queue, stream, settings.batch_size or 32, open_store(settings), settings
+            self.queue, engines, settings.batch_size or 32, open_store(settings), settings
         )
         self._thread(worker.serve, worker.stop)
         return worker

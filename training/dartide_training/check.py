@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from dartide_core.spec.errors import DartideError
+from dartide_training.geometry.assembly import halves
 from dartide_training.geometry.extremities import sharpen_extremities
 from dartide_training.geometry.layout import BUDS, POLL, layout
 from dartide_training.geometry.source import Source
@@ -38,11 +39,17 @@ class Finding:
 
 def check_library(
     library: Path, work: Path, notes: Path | None = None
-) -> dict[str, Finding | DartideError]:
+) -> dict[str, Finding | str | DartideError]:
     """Draws `work / SHEET`. Training into the same work folder uses these fits."""
-    sources = open_library(library, notes)
+    sources, albums = open_library(library, notes)
     outcomes = attempt("fit", partial(_examine, work), sources.values())
+    findings: dict[str, Finding | str | DartideError]
     findings = dict(zip(map("/".join, sources), outcomes, strict=True))
+    for names, album in albums.items():
+        try:
+            findings["/".join(names)] = f"{len(album.pictures)} pictures with masks"
+        except DartideError as error:
+            findings["/".join(names)] = error
     cells: list[tuple[str, Image.Image]] = []
     for name, found in findings.items():
         if isinstance(found, Finding):
@@ -56,8 +63,7 @@ def check_library(
 def _examine(work: Path, source: Source) -> Finding:
     target, faces = source.target, layout().faces()
     half = sharpen_extremities(fair(source.fit(work), faces), target, source.anatomy)
-    fit = np.concatenate([half, half * [-1, 1, 1]])
-    faces = np.concatenate([faces, faces[:, ::-1] + len(half)])
+    fit, faces = halves().whole(half), halves().faces(faces)
     gaps = np.sqrt(igl.point_mesh_squared_distance(target.points[target.skin], fit, faces)[0])
     error = np.quantile(gaps, 0.95, weights=target.areas[target.skin], method="inverted_cdf")
     head = half[np.concatenate([*layout().rows["body"][POLL:], *layout().rows["ear"]])]

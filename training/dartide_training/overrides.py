@@ -3,23 +3,23 @@
 import json
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
 from dartide_core.spec.errors import DartideError, unknown
-from dartide_training.presets import Preset
 
-_PRESET = TypeAdapter(Preset)
+Preset = TypeVar("Preset")
 
 
 def overridden(preset: Preset, path: Path) -> Preset:
-    """Tables and keys are the fields of `Preset` and its parts. `false` removes a table."""
+    """Tables and keys are the fields of the preset and its parts. `false` removes a table."""
+    adapter = TypeAdapter(type(preset))
     try:
         changes = tomllib.loads(path.read_text("utf-8-sig"))
-        merged = _merged(_PRESET.dump_python(preset, mode="json"), changes)
-        result = _PRESET.validate_json(json.dumps(merged, allow_nan=False), strict=True)
-        _check_names(changes, _PRESET.dump_python(result, mode="json"))
+        merged = _merged(adapter.dump_python(preset, mode="json"), changes)
+        result = adapter.validate_json(json.dumps(merged, allow_nan=False), strict=True)
+        _check_names(changes, adapter.dump_python(result, mode="json"))
     except ValidationError as error:
         fault = error.errors()[0]
         place, reason = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")

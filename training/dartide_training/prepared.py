@@ -2,11 +2,13 @@
 
 import io
 import json
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 from safetensors import safe_open
 from safetensors.numpy import save_file
@@ -15,6 +17,11 @@ from dartide_core.mesh.template import Template
 
 FORMAT = 1
 COARSE = ("weights", "poses", "clips", "surface", "normals", "slack")  # stored in half precision
+OWNERS = {"poses": "pose_body", "clips": "clip_body", "coats": "coat_body"}
+OF_BODY = "vertices", "joints", "weights"
+
+Name = tuple[str, str]  # species and variant
+Part = Mapping[str, ArrayLike]  # one body's rows of OF_BODY, OWNERS and `clip_kind`
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,31 @@ class Prepared:
     surface: NDArray[np.float32]  # [S/4, S/4, 3] texels' places on the mean body, about 1 long
     normals: NDArray[np.float32]  # [S/4, S/4, 3]
     slack: NDArray[np.float32]  # [S/4, S/4, 2] 0 to 1: how freely markings may slide in u and v
+
+    @property
+    def species(self) -> set[str]:
+        return {species for species, _ in self.names}
+
+    def part(self, body: int) -> Part:
+        own = {field: getattr(self, field)[body : body + 1] for field in OF_BODY}
+        own |= {f: getattr(self, f)[getattr(self, owner) == body] for f, owner in OWNERS.items()}
+        return own | {"clip_kind": self.clip_kind[self.clip_body == body]}
+
+    def holding(self, parts: Mapping[Name, Part]) -> "Prepared":
+        """With these bodies in place of its own."""
+        if not (names := tuple(sorted(parts))):
+            return self
+        rows = [{field: np.asarray(each) for field, each in parts[name].items()} for name in names]
+        fields: dict[str, Any] = {f: np.concatenate([row[f] for row in rows]) for f in rows[0]}
+        for field, owner in OWNERS.items():
+            counts = [len(row[field]) for row in rows]
+            fields[owner] = np.repeat(np.arange(len(rows), dtype=np.int32), counts)
+        return replace(self, names=names, **fields)
+
+    def joined(self, parts: Mapping[Name, Part], credits: Iterable[str]) -> "Prepared":
+        own = {name: self.part(body) for body, name in enumerate(self.names)}
+        lines = tuple(sorted({*self.credits, *credits} - {""}))
+        return replace(self.holding({**own, **parts}), credits=lines)
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)

@@ -13,6 +13,8 @@ from dartide_training.features.autoencoder import DecoderSettings
 from dartide_training.features.stages import FeatureSettings
 from dartide_training.loop import LoopSettings
 from dartide_training.motion.stage import MotionSettings
+from dartide_training.pictures import settings as pictures
+from dartide_training.pictures.settings import PictureSettings
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Preset:
     motion: MotionSettings
     coats: coats.CoatSettings
     directions: DirectionSettings
+    pictures: PictureSettings = PictureSettings()
     guidance: Guidance = 0  # the defaults of the model's requests
     steps: Steps = 12
 
@@ -87,6 +90,12 @@ PRESETS = {
         512, _THESIS, _motion(3000, 160), coats.THESIS, directions.DEFAULT, guidance=3, steps=100
     ),
     "tiny": Preset(
-        64, replace(_TINY, batch=32), _motion(60, 32), coats.TINY, directions.TINY, steps=4
+        64,
+        replace(_TINY, batch=32),
+        _motion(60, 32),
+        coats.TINY,
+        directions.TINY,
+        pictures.TINY,
+        steps=4,
     ),
 }

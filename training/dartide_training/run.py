@@ -9,7 +9,7 @@ import torch
 from dartide_core.networks.inception import DEFAULT, Inception
 from dartide_core.pipelines.model import Model
 from dartide_core.spec.errors import DartideError
-from dartide_core.spec.manifest import write_manifest
+from dartide_core.spec.manifest import ENCODERS_FILE, write_manifest
 from dartide_training import processes
 from dartide_training.card import write_card
 from dartide_training.coats import distil_texture, train_texture, train_upscaler
@@ -18,11 +18,14 @@ from dartide_training.directions.stage import find_directions
 from dartide_training.features.stages import train_bodies
 from dartide_training.inheritance.settings import continuing
 from dartide_training.inheritance.start import Start
-from dartide_training.library import find_bodies
+from dartide_training.library import open_library
 from dartide_training.motion.stage import train_motion
 from dartide_training.overrides import overridden
-from dartide_training.preparation import prepare_library
+from dartide_training.pictures.parts import PartFinder
+from dartide_training.preparation import prepare_library, prepared_set
 from dartide_training.presets import PRESETS
+
+AS_CREDITED = "those that its credit names"
 
 
 def train(
@@ -63,11 +66,17 @@ def _train(
         )
     out, device = out.resolve(), processes.accelerator().device
     work = out.with_name(f"{out.name}.work")
-    with recording_sheets(work):
-        prepared, licence = prepare_library(library, landmarks, settings.coat_size, work, base)
-    start = Start.of(base, prepared, {s for s, _ in find_bodies(library)}) if base else None
+    prepared, licence, start = prepared_set(library, landmarks), AS_CREDITED, None
+    if prepared is None:
+        opened, size = open_library(library, landmarks), settings.coat_size
+        learning = settings.pictures, _finder(base, earlier) if opened.albums else None
+        with recording_sheets(work):
+            prepared, licence = prepare_library(opened, size, work, base, *learning)
+        start = Start.of(base, prepared, opened.species) if base else None
+    elif base:
+        raise DartideError(f"{library} is a prepared set; --from needs the library itself")
     model, sampler = work / "model", (settings.guidance, settings.steps)
-    model.mkdir(exist_ok=True)
+    model.mkdir(parents=True, exist_ok=True)
     prepared.template.save(model / "template.safetensors")
 
     def run(stage: Callable[..., object], *inputs: object) -> None:
@@ -85,3 +94,11 @@ def _train(
     if out.exists():
         out.rmdir()
     model.rename(out)
+
+
+def _finder(model: Model | None, folder: Path | None) -> PartFinder | None:
+    if model and folder and (folder / ENCODERS_FILE).exists():
+        return PartFinder(model, folder)
+    print("Pictures are learned from their outlines and colours alone. A model with encoders,")
+    print("given by --from, would also tell the parts of the body apart.")
+    return None

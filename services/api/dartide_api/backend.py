@@ -16,6 +16,7 @@ from dartide_common.queue import Queue
 from dartide_common.settings import Settings
 from dartide_common.store import Store, StoreError
 from dartide_core.spec import CoatSizes, Manifest
+from dartide_core.spec.manifest import ENCODERS_FILE
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +35,10 @@ class Backend:
     @property
     def redis(self) -> Redis:
         return self.queue.redis
+
+    @property
+    def reconstructs(self) -> bool:
+        return (self.settings.model / ENCODERS_FILE).is_file()
 
     def delete(self, job_id: str) -> None:
         """A worker may still be writing, or we may die here, so the trash is swept later too."""

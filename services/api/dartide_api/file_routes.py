@@ -21,7 +21,9 @@ _MEDIA_TYPES: dict[Format, str] = {
     "glb": "model/gltf-binary",
     "obj": "application/zip",
     "skeleton": "model/gltf-binary",
+    "ply": "text/plain",
     "thumbnail": "image/png",
+    "turntable": "image/png",
 }
 
 

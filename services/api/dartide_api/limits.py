@@ -4,6 +4,7 @@ from dartide_common.settings import Settings
 from dartide_core.spec import answers, limits
 
 MAX_BODY_BYTES = 64 * 1024
+MAX_PARTS = 256  # of a form
 MAX_WAIT_SECONDS = 300
 MAX_OFFSET = 2**31
 MAX_PAGE, DEFAULT_PAGE = limits.MAX_COUNT, 1000
@@ -27,6 +28,8 @@ def stated(settings: Settings) -> answers.Limits:
         lods=limits.MAX_LODS,
         body_bytes=MAX_BODY_BYTES,
         batch_bytes=limits.MAX_REQUEST_FILE_BYTES,
+        upload_bytes=limits.MAX_UPLOAD_BYTES,
+        pixels=limits.MAX_PIXELS,
         batch_animals=batch_animals(settings),
         queued_animals=settings.queue_limit,
         requests_per_minute=settings.rate_limit if settings.api_keys else None,

@@ -3,6 +3,7 @@
 from typing import Any
 
 from dartide_api.backend import Backend
+from dartide_api.orders import PICTURE_TEXTS
 from dartide_core.spec import Request
 
 Json = dict[str, Any]
@@ -34,6 +35,19 @@ def complete(document: Json, backend: Backend) -> None:
             "text/csv": (text, f"name,species,seed\nfirst,{species},1\n"),
         },
     }
+    file = {"type": "string", "contentMediaType": "application/octet-stream"}
+    held = {"type": "array", "items": file, "description": "GLBs that hold what recipes name."}
+    shape = file | {"description": "A fixed shape for the points engine."}
+    forms: dict[str, Json] = {
+        "/generate": {"input": held, "mesh": shape},
+        "/edit": {"input": held},
+        "/batches": {"input": held, "mesh": shape},
+        "/reconstruct": {"picture": file, "mask": file} | dict.fromkeys(PICTURE_TEXTS, text),
+    }
+    for path, fields in forms.items():
+        form = {"type": "object", "properties": fields | {"request": text}}
+        form |= {"required": ["picture"]} if "picture" in fields else {}
+        bodies.setdefault(path, {})["multipart/form-data"] = form, None
     for path, kinds in bodies.items():
         content = {
             kind: {"schema": schema} | ({"example": sample} if sample else {})

@@ -70,7 +70,7 @@ def _warn_if_forgetful(redis: Redis) -> None:
 
 class Server(uvicorn.Server):
     def __init__(self, settings: Settings, manifest: Manifest) -> None:
-        self.queue = Queue(connect(settings, retries=2), manifest.id)
+        self.queue = Queue(connect(settings, retries=2), manifest.whole_id)
         _warn_if_forgetful(self.queue.redis)
         self._watcher = Watcher(str(settings.redis_url))
         sizes, store = CoatSizes.read(settings.model, settings.esrgan), open_store(settings)

@@ -19,18 +19,15 @@ async def model(owner: Caller, backend: AppBackend) -> answers.Model:
     """The species, directions, defaults, limits and licence."""
     manifest = backend.manifest
     return answers.Model(
-        id=manifest.id,
-        species=manifest.species,
-        variants=manifest.variants,
+        **dict(answers.EngineModel.of(manifest)),
+        points=answers.EngineModel.of(manifest.points) if manifest.points else None,
+        reconstructs=backend.reconstructs,
         directions=manifest.directions,
         components=manifest.components,
-        clips=CLIPS,
+        clips=CLIPS if manifest.engine == "mesh" else (),
         texture_sizes=backend.sizes.allowed,
         esrgan=backend.sizes.esrgan,
-        defaults=answers.Defaults(guidance=manifest.guidance, steps=manifest.steps),
         limits=limits.stated(backend.settings),
-        licence=manifest.licence,
-        credit=manifest.credit,
     )
 
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import re
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
@@ -13,19 +12,20 @@ from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, R
 from fastapi.concurrency import run_in_threadpool
 from redis import RedisError
 
-from dartide_api import limits, pages
+from dartide_api import bodies, limits, orders, pages
 from dartide_api.backend import AppBackend, Backend
-from dartide_api.callers import Caller, find_own
+from dartide_api.callers import Caller
+from dartide_api.orders import Order
 from dartide_api.webhooks import check_address
 from dartide_common import jobs
 from dartide_common.logs import about
 from dartide_common.queue import QUICK_JOB, Idempotency
-from dartide_core import spec
-from dartide_core.spec import RequestError, answers
+from dartide_core.spec import answers
 from dartide_core.spec.batch import Batch, Row
-from dartide_core.spec.documents import decode, load_json, read_body
-from dartide_core.spec.errors import quoted
+from dartide_core.spec.inputs import picked
 from dartide_core.spec.limits import MAX_REQUEST_FILE_BYTES
+
+Read = Callable[[bodies.Body], Order]
 
 router = APIRouter(tags=["animals"])
 
@@ -42,7 +42,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Submission:
-    """What the three routes have in common."""
+    """What the routes have in common."""
 
     request: Request
     backend: Backend
@@ -52,18 +52,18 @@ class Submission:
     key: str | None
 
     async def answer(
-        self, read: Callable[[bytes], list[Row]], max_bytes: int = limits.MAX_BODY_BYTES
+        self, read: Read, files: list[str], max_bytes: int = limits.MAX_BODY_BYTES
     ) -> Response:
-        content = await _body(self.request, max_bytes)
+        body = await bodies.read(self.request, max_bytes, files)
         async with AsyncExitStack() as lane:
-            if long := len(content) > limits.MAX_BODY_BYTES:
+            if long := len(body.content) > limits.MAX_BODY_BYTES:
                 await lane.enter_async_context(self.backend.large_lane)
-            once, job, rows = await run_in_threadpool(self._read, read, content)
+            once, job, order = await run_in_threadpool(self._read, read, body)
             if job is None:
                 if not long:
                     await lane.enter_async_context(self.backend.large_lane)
-                job = await run_in_threadpool(self._queue, rows, once)
-        del content, rows
+                job = await run_in_threadpool(self._queue, order, once)
+        del body, order
         if once and job.fingerprint != once.fingerprint:
             raise HTTPException(409, "this Idempotency-Key was used for another request")
         latest = await pages.after_waiting(self.backend, job, self.wait)
@@ -76,31 +76,39 @@ class Submission:
         return response
 
     def _read(
-        self, read: Callable[[bytes], list[Row]], content: bytes
-    ) -> tuple[Idempotency | None, jobs.Job | None, list[Row]]:
+        self, read: Read, body: bodies.Body
+    ) -> tuple[Idempotency | None, jobs.Job | None, Order]:
         """Queues a quick job at once. A repeat finds its job even if it would now be refused."""
         once = None
         if self.key:
-            asked = f"{self.request.url.path} {self.webhook!r} ".encode() + content
+            asked = f"{self.request.url.path} {self.webhook!r} {body.digest}".encode()
             once = Idempotency(*(hashlib.sha256(x).hexdigest() for x in (self.key.encode(), asked)))
         if earlier := self.backend.queue.earlier(self.owner, once):
-            return once, earlier, []
+            return once, earlier, Order([])
         if self.webhook is not None:
             check_address(self.webhook, self.backend.settings)
         self.backend.store.check_room()
-        rows = read(content)
-        return once, self._queue(rows, once) if _is_quick(rows) else None, rows
+        order = read(body)
+        return once, self._queue(order, once) if _is_quick(order.rows) else None, order
 
-    def _queue(self, rows: list[Row], once: Idempotency | None) -> jobs.Job:
+    def _queue(self, order: Order, once: Idempotency | None) -> jobs.Job:
         backend, settings = self.backend, self.backend.settings
-        batch = Batch(rows, backend.manifest, backend.sizes, limit=limits.batch_animals(settings))
+        limit = limits.batch_animals(settings)
+        batch = Batch(order.rows, backend.manifest, backend.sizes, limit=limit)
+        files = order.uploads or picked(batch.needs, order.inputs)
         if (waiting := backend.queue.backlog(self.owner)) + len(batch) > settings.queue_limit:
             message = (
                 f"{waiting} of your animals are waiting, and the queue holds "
                 f"{settings.queue_limit}; try again when some are made, or cancel a job"
             )
             raise HTTPException(429, message, {"Retry-After": "10"})
-        job = backend.queue.submit(batch, self.owner, self.webhook, once)
+
+        def attach(job_id: str) -> None:
+            for name, content in files.items():
+                backend.store.put(job_id, jobs.attached_name(name), content)
+
+        sent = self.owner, self.webhook, once, attach if files else None
+        job = backend.queue.submit(batch, *sent, **order.slot)
         log.info("Accepted %d animals", job.total, extra=about(job.id, owner=job.owner))
         return job
 
@@ -124,71 +132,30 @@ Submitted = Annotated[Submission, Depends(_submission)]
 @router.post("/generate", **_ANSWERS)
 async def generate(submission: Submitted) -> Response:
     """Queue the animals of one request."""
-    # JSON whatever the stated type, since `curl -d` states another.
-    return await submission.answer(lambda content: [("", load_json(decode(content)))])
+    return await submission.answer(orders.of_request, ["input", "mesh"])
 
 
 @router.post("/edit", **_ANSWERS)
 async def edit(submission: Submitted) -> Response:
     """Queue an earlier animal with some fields changed. The earlier one stays."""
-    return await submission.answer(partial(_edited, submission.backend, submission.owner))
+    read = partial(orders.of_edit, submission.backend, submission.owner)
+    return await submission.answer(read, ["input"])
 
 
 @router.post("/batches", **_ANSWERS)
 async def batches(submission: Submitted) -> Response:
     """Queue a file of requests as one job. If any row is bad, none is queued."""
-    read = partial(read_body, content_type=submission.request.headers.get("content-type"))
-    return await submission.answer(read, MAX_REQUEST_FILE_BYTES)
+    return await submission.answer(orders.of_file, ["input", "mesh"], MAX_REQUEST_FILE_BYTES)
 
 
-async def _body(request: Request, max_bytes: int) -> bytes:
-    body = bytearray()
-    if int(request.headers.get("content-length", 0)) <= max_bytes:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > max_bytes:
-                break
-        else:
-            return bytes(body)
-    hint = "send many requests to /batches" if max_bytes == limits.MAX_BODY_BYTES else "split it"
-    raise HTTPException(413, f"the body is over {max_bytes} bytes; {hint}")
+@router.post("/reconstruct", **_ANSWERS)
+async def reconstruct(submission: Submitted) -> Response:
+    """Queue the animal of a picture. If it shows none, the job fails and says why."""
+    read = partial(orders.of_picture, submission.backend)
+    return await submission.answer(read, ["picture", "mask", *orders.PICTURE_TEXTS])
 
 
 def _is_quick(rows: list[Row]) -> bool:
     """Judged before the rows are checked. Either answer is safe."""
     counts = [data.get("count") or 1 if isinstance(data, dict) else 1 for _, data in rows]
     return all(isinstance(count, int) for count in counts) and sum(counts) <= QUICK_JOB
-
-
-def _edited(backend: Backend, owner: str, content: bytes) -> list[Row]:
-    changes = load_json(decode(content))
-    if not isinstance(changes, dict) or ("asset" in changes) == ("recipe" in changes):
-        raise RequestError('give the id of the animal to change, or else its "recipe"', "asset")
-    if "asset" in changes:
-        recipe = _recipe_of(backend, owner, changes.pop("asset"))
-    else:
-        recipe = _checked_recipe(backend, changes.pop("recipe"))
-    return [("", spec.edited(recipe, changes).model_dump())]
-
-
-def _recipe_of(backend: Backend, owner: str, asset_id: object) -> spec.Recipe:
-    parts = re.fullmatch(r"(\w+)-([0-9]{1,9})", asset_id) if isinstance(asset_id, str) else None
-    if parts is None:
-        raise RequestError(f"should be an id from a job's assets (got {quoted(asset_id)})", "asset")
-    if job := find_own(backend, owner, parts[1]):
-        for asset in jobs.assets(backend.redis, job, int(parts[2]), 1):
-            return asset.recipe
-        raise HTTPException(404, f"the job is {job.status} and has not made that animal")
-    raise HTTPException(
-        404,
-        'the asset has expired, was deleted or never existed; send its "recipe" in place of '
-        '"asset": its GLB holds that in asset.extras.recipe',
-    )
-
-
-def _checked_recipe(backend: Backend, data: object) -> spec.Recipe:
-    try:
-        one = spec.parse_request(data).model_copy(update={"count": 1})
-        return spec.resolve(one, backend.manifest, backend.sizes)[0]
-    except RequestError as error:
-        raise RequestError(error.reason, f"recipe.{error.field or ''}".rstrip(".")) from None

@@ -13,6 +13,7 @@ from rq.utils import as_text
 
 from dartide_common import keys, scripts
 from dartide_core.spec import Measures, Output, Recipe, answers
+from dartide_core.spec.pictures import Hints
 
 _ID = re.compile(r"[0-9a-f]{32}")
 _CHUNK = 200  # assets read at a time
@@ -25,7 +26,9 @@ class Slot(BaseModel, frozen=True):
     index: int
     name: str
     label: str | None
-    recipe: Recipe
+    recipe: Recipe  # provisional, while one of the next two is set
+    hints: Hints | None = None  # for the picture that was uploaded
+    mesh: str | None = None  # the suffix of the mesh that was uploaded
 
     def asset(self, measures: Measures) -> answers.Asset:
         folder, outputs = f"/files/{self.job_id}/{self.index}", self.recipe.outputs()
@@ -33,8 +36,9 @@ class Slot(BaseModel, frozen=True):
         fields = dict(self) | dict(measures)
         return answers.Asset(id=f"{self.job_id}-{self.index}", files=files, **fields)
 
-    def failure(self, message: str) -> answers.Failure:
-        return answers.Failure(message=message, **dict(self))
+    def failure(self, message: str, field: str | None = None) -> answers.Failure:
+        unknown = {"recipe": None, "name": self.label or "picture"} if self.hints else {}
+        return answers.Failure.model_validate(dict(self, message=message, field=field) | unknown)
 
 
 class Job(BaseModel, frozen=True):
@@ -42,7 +46,7 @@ class Job(BaseModel, frozen=True):
 
     id: str
     owner: str
-    model: str
+    model: str  # the whole id
     total: int
     created_at: float
     ended_at: float | None = None
@@ -70,7 +74,7 @@ class Job(BaseModel, frozen=True):
         return answers.JobSummary(
             id=self.id,
             status=self.status,
-            model=self.model,
+            model=self.model.partition("+")[0],
             created_at=datetime.fromtimestamp(self.created_at, UTC),
             ended_at=datetime.fromtimestamp(self.ended_at, UTC) if self.ended_at else None,
             progress=answers.Progress.model_validate(self, from_attributes=True),
@@ -90,6 +94,11 @@ def download_name(name: str, output: Output) -> str:
 def stored_name(index: int, output: Output) -> str:
     """No text of a user's reaches the store."""
     return download_name(str(index), output)
+
+
+def attached_name(name: str) -> str:
+    """In the store: an input by its hash, or the `picture`, `mask` or `mesh` that was uploaded."""
+    return f"attached-{name}"
 
 
 def find(redis: Redis, job_id: str) -> Job | None:

@@ -4,10 +4,10 @@ Quick jobs are served first, in order. Larger ones take turns, so none waits for
 """
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
-from typing import NamedTuple, cast
+from itertools import groupby, islice
+from typing import Any, NamedTuple, cast
 
 import rq
 from redis import Redis
@@ -22,6 +22,7 @@ from dartide_core.spec import answers
 from dartide_core.spec.batch import Batch
 
 QUICK_JOB = 32  # animals
+_ATTACHING_SECONDS = 3600
 
 
 class Idempotency(NamedTuple):
@@ -48,9 +49,18 @@ class Queue:
         self.model_id = model_id
 
     def submit(
-        self, batch: Batch, owner: str, webhook: str | None = None, once: Idempotency | None = None
+        self,
+        batch: Batch,
+        owner: str,
+        webhook: str | None = None,
+        once: Idempotency | None = None,
+        attach: Callable[[str], None] | None = None,
+        **uploads: Any,
     ) -> jobs.Job:
-        """Create a job and queue all of it, or nothing. A used key returns its earlier job."""
+        """Create a job and queue all of it, or nothing. A used key returns its earlier job.
+
+        `attach` stores the job's files under its id. `uploads` are fields for each of its slots.
+        """
         accepted = now(self.redis)
         job = jobs.Job(
             id=jobs.new_id(accepted),
@@ -63,6 +73,9 @@ class Queue:
             webhook="pending" if webhook else None,
         )
         used = [keys.idempotency(owner, once.key)] if once else []
+        if attach:  # The trash takes the files, should the job never be written.
+            self.redis.zadd(keys.TRASH, {job.id: accepted + _ATTACHING_SECONDS})
+            attach(job.id)
 
         found: jobs.Job | None = None
 
@@ -72,7 +85,9 @@ class Queue:
             if (found := self.earlier(owner, once)) or transaction.exists(keys.job(job.id)):
                 return
             transaction.multi()
-            self._write(transaction, job, batch)
+            self._write(transaction, job, batch, uploads)
+            if attach:
+                transaction.zrem(keys.TRASH, job.id)
             for key in used:
                 transaction.set(key, job.id)
                 transaction.hset(keys.job(job.id), "idempotency", key)
@@ -84,17 +99,19 @@ class Queue:
         job_id = self.redis.get(keys.idempotency(owner, once.key)) if once else None
         return jobs.find(self.redis, as_text(job_id)) if job_id else None
 
-    def _write(self, transaction: Pipeline, job: jobs.Job, batch: Batch) -> None:
+    def _write(
+        self, transaction: Pipeline, job: jobs.Job, batch: Batch, uploads: dict[str, Any]
+    ) -> None:
         queue = rq.Queue(keys.queue_name(job.id), self.redis, serializer=JSONSerializer)
-        orders = iter(batch)
-        for first in range(0, job.total, PART_SIZE):
-            slots = [
-                jobs.Slot(job_id=job.id, index=index, **order._asdict()).model_dump(mode="json")
-                for index, order in enumerate(islice(orders, PART_SIZE), first)
-            ]
+        slots = (
+            jobs.Slot(job_id=job.id, index=index, **order._asdict(), **uploads)
+            for index, order in enumerate(batch)
+        )
+        for own in _parts(slots):
+            name, args = f"{job.id}-{own[0].index}", [s.model_dump(mode="json") for s in own]
             # RQ wants a function's name. Our worker never imports or calls it.
             part = queue.prepare_data(
-                "dartide_worker.part", args=slots, job_id=f"{job.id}-{first}", description="animals"
+                "dartide_worker.part", args, job_id=name, description="animals"
             )
             queue.enqueue_many([part], pipeline=transaction)
         turn = scripts.QUICK if job.total <= QUICK_JOB else scripts.NEW
@@ -155,3 +172,10 @@ class Queue:
     def counters(self) -> dict[str, float]:
         totals = self.redis.hgetall(keys.counters(self.model_id))
         return {as_text(name): float(total) for name, total in totals.items()}
+
+
+def _parts(slots: Iterable[jobs.Slot]) -> Iterator[list[jobs.Slot]]:
+    """An object of the points engine takes longer than a part of animals, so it goes alone."""
+    for engine, run in groupby(slots, lambda slot: slot.recipe.engine):
+        while part := list(islice(run, PART_SIZE if engine == "mesh" else 1)):
+            yield part

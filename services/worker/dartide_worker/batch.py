@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -12,12 +12,11 @@ import torch
 from dartide_common.jobs import Slot, stored_name
 from dartide_common.logs import about
 from dartide_common.queue import Outcome
+from dartide_core.engines import Engines
 from dartide_core.mesh.obj import zipped
-from dartide_core.pipelines.animal import Animal
-from dartide_core.spec import BrokenAnimal, DartideError, Output, Recipe
-
-Stream = Callable[[Iterable[Recipe]], Iterable[Animal]]
-Put = Callable[[str, str, bytes], object]  # a job's id, a file's name and its content
+from dartide_core.pipelines.product import Product
+from dartide_core.spec import BrokenAnimal, DartideError, Output, RequestError
+from dartide_worker.attachments import Attachments, Put
 
 _WRITERS = 8  # Each mostly waits, for a disk or a network.
 _CALM_BATCHES = 100  # After this many, a halved size doubles again: the shortage may have passed.
@@ -26,8 +25,16 @@ log = logging.getLogger(__name__)
 
 
 class Maker:
-    def __init__(self, stream: Stream, put: Put, size: int, advanced: Callable[[], None]) -> None:
-        self._stream, self._put, self._advanced = stream, put, advanced
+    def __init__(
+        self,
+        engines: Engines,
+        attachments: Attachments,
+        put: Put,
+        size: int,
+        advanced: Callable[[], None],
+    ) -> None:
+        self._engines, self._attachments = engines, attachments
+        self._put, self._advanced = put, advanced
         self._writers = ThreadPoolExecutor(_WRITERS)
         self._largest = self.size = size
         self._calm = 0
@@ -40,9 +47,12 @@ class Maker:
         """
         outcomes: list[Outcome] = []
         writes: list[Future[object]] = []
-        groups = deque([list(slots)])
+        # A picture goes alone, and last: it is slow, and often refused.
+        groups = deque([[s for s in slots if not s.hints], *([s] for s in slots if s.hints)])
         while groups:
             group, before = groups.popleft(), len(outcomes)
+            if not group:
+                continue
             if len(group) > self.size:
                 groups.extendleft([group[self.size :], group[: self.size]])
                 continue
@@ -56,7 +66,7 @@ class Maker:
                     outcomes.append(_failed(group[0], error))
                 else:
                     half = len(left) // 2
-                    groups.extendleft(filter(None, [left[half:], left[:half]]))
+                    groups.extendleft([left[half:], left[:half]])
         with self._timed("store"):
             for write in writes:
                 write.result()
@@ -66,8 +76,10 @@ class Maker:
         self.counts[f"batch_size:{len(slots)}"] += 1
         self._advanced()
         with self._timed("generate"):
-            animals = iter(self._stream([slot.recipe for slot in slots]))
-        for slot in slots:
+            ready = [self._attachments.ready(slot) for slot in slots]
+            inputs = {name: content for each in ready for name, content in each.inputs.items()}
+            animals = self._engines.stream([each.slot.recipe for each in ready], None, inputs)
+        for slot, _, notices in ready:
             with self._timed("generate"):
                 animal = next(animals)
             with self._timed("export"):
@@ -75,7 +87,7 @@ class Maker:
                 for output, content in files.items():
                     name = stored_name(slot.index, output)
                     writes.append(self._writers.submit(self._put, slot.job_id, name, content))
-                asset = slot.asset(animal.measures)
+                asset = slot.asset(animal.measures.model_copy(update={"notices": notices}))
             self._advanced()
             yield Outcome(slot.job_id, asset)
         self._calm += 1
@@ -95,7 +107,7 @@ class Maker:
         self.counts[f"stage_seconds:{stage}"] += time.perf_counter() - start
 
 
-def _file(animal: Animal, name: str, output: Output) -> bytes:
+def _file(animal: Product, name: str, output: Output) -> bytes:
     """An OBJ names its material and image, so it must know what it is called."""
     if output.format == "obj" and name != animal.recipe.name:
         return zipped(animal.obj(name, output.level))
@@ -117,4 +129,5 @@ def _failed(slot: Slot, error: Exception) -> Outcome:
     extra = about(slot.job_id, index=slot.index)
     log.error("Animal %d failed: %s", slot.index, message, exc_info=not expected, extra=extra)
     reason = "inspection" if isinstance(error, BrokenAnimal) else "error"
-    return Outcome(slot.job_id, slot.failure(message), f"failures:{reason}")
+    field = error.field if isinstance(error, RequestError) else None
+    return Outcome(slot.job_id, slot.failure(message, field), f"failures:{reason}")

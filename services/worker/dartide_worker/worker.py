@@ -20,8 +20,10 @@ from dartide_common.queue import Outcome, Part, Queue
 from dartide_common.scripts import PART_SIZE
 from dartide_common.settings import Settings
 from dartide_common.store import Store, StoreError, open_store
-from dartide_core.pipelines.generator import Generator
-from dartide_worker.batch import Maker, Stream
+from dartide_core.engines import Engines
+from dartide_core.spec import CoatSizes, read_manifest
+from dartide_worker.attachments import Attachments
+from dartide_worker.batch import Maker
 
 MAX_ATTEMPTS = 3  # on one animal alone, after a worker has died with it in a batch
 PASS_SECONDS = 1.0  # A small job may have to wait for one pass, so they are cut to about this.
@@ -37,25 +39,28 @@ def run(settings: Settings) -> None:
     start_logging(settings)
     redis, store = connect(settings, retries=0), open_store(settings)
     options = settings.model_dump(include={"batch_size", "esrgan", "half", "exporters"})
-    generator = Generator(settings.model, **options)
-    queue = Queue(redis, generator.manifest.id)
-    worker = Worker(queue, generator.stream, generator.batch_size, store, settings)
+    manifest, engines = read_manifest(settings.model), Engines(settings.model, **options)
+    default = getattr(engines, manifest.engine)  # It loads now, so that a ready worker is warm.
+    size = getattr(default, "batch_size", PART_SIZE)
+    worker = Worker(Queue(redis, manifest.whole_id), engines, size, store, settings)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, frame: worker.stop())
     worker.serve()
 
 
-class _Interrupted(Exception):
+class _Interrupted(BaseException):
     """Told to stop while Redis or the store was away. The leases will run out."""
 
 
 class Worker:
     def __init__(
-        self, queue: Queue, stream: Stream, size: int, store: Store, settings: Settings
+        self, queue: Queue, engines: Engines, size: int, store: Store, settings: Settings
     ) -> None:
         self._queue, self._store, self._settings = queue, store, settings
-        put = partial(self._patiently, store.put)
-        self._maker = Maker(stream, put, size, self._postpone_deadline)
+        get, put = partial(self._patiently, store.get), partial(self._patiently, store.put)
+        model = read_manifest(settings.model), CoatSizes.read(settings.model, settings.esrgan)
+        attachments = Attachments(engines, *model, get, put)
+        self._maker = Maker(engines, attachments, put, size, self._postpone_deadline)
         self._name = worker_name(os.getpid())
         self._held: list[Part] = []
         self._affordable = PART_SIZE  # animals in a pass, at the pace of the last

@@ -1,12 +1,10 @@
 """`dartide evaluate`: a model and a library in, an HTML report and a JSON file out."""
 
 import hashlib
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
-from safetensors import SafetensorError
 
 from dartide_core.networks.inception import DEFAULT, Inception
 from dartide_core.pipelines.generator import Generator
@@ -18,8 +16,8 @@ from dartide_training.evaluation.figures import Report
 from dartide_training.evaluation.measuring import Bench
 from dartide_training.evaluation.originals import Originals, on_atlas
 from dartide_training.evaluation.report import page, summary
-from dartide_training.library import find_bodies
-from dartide_training.preparation import prepare_library
+from dartide_training.library import open_library
+from dartide_training.preparation import prepare_library, prepared_set
 from dartide_training.prepared import Prepared
 
 SAMPLES, MOST_SAMPLES = 64, 2048  # bodies of each species; the thesis takes 64
@@ -40,13 +38,15 @@ def evaluate(
         raise DartideError(f"--samples should be from 2 to {MOST_SAMPLES}")
     others, generator = _strengths(guidance), Generator(model)
     manifest, template = generator.manifest, generator.model.template
-    prepared = _prepared_set(library, landmarks)
-    unmeasured = _unmeasured(manifest, prepared.names if prepared else find_bodies(library))
+    given = prepared_set(library, landmarks) or open_library(library, landmarks)
+    unmeasured = _unmeasured(manifest, given.species)
     network = Inception(inception or DEFAULT, generator.device)
     out.mkdir(parents=True, exist_ok=True)
 
     size = generator.model.upscaler.config.size
-    prepared = prepared or prepare_library(library, landmarks, size, out / "work")[0]
+    prepared = (
+        given if isinstance(given, Prepared) else prepare_library(given, size, out / "work")[0]
+    )
     if not np.array_equal(prepared.template.mirror, template.mirror):
         raise DartideError(f"{model} and {library} have templates of different versions")
     bench = Bench(generator, Originals(on_atlas(prepared, template, size)), network, samples)
@@ -78,19 +78,7 @@ def _strengths(typed: str | None) -> list[float]:
         raise DartideError(f"--guidance {quoted(fault['input'])}: {fault['msg']}") from None
 
 
-def _prepared_set(folder: Path, landmarks: Path | None) -> Prepared | None:
-    if not (folder / "set.safetensors").exists():
-        return None
-    if landmarks:
-        raise DartideError(f"{folder} is a prepared set, which is already fitted: drop --landmarks")
-    try:
-        return Prepared.load(folder)
-    except (SafetensorError, LookupError, TypeError, ValueError) as error:
-        raise DartideError(f"the prepared set in {folder} is damaged: {error}") from error
-
-
-def _unmeasured(manifest: Manifest, names: Iterable[tuple[str, str]]) -> tuple[str, ...]:
-    species = {name for name, _ in names}
+def _unmeasured(manifest: Manifest, species: set[str]) -> tuple[str, ...]:
     if species.isdisjoint(manifest.species):
         known = ", ".join(manifest.species)
         raise DartideError(f"the library has none of the model's species, which are {known}")

@@ -28,5 +28,9 @@ def draw_poses(
         joints = [i for i, name in enumerate(names) if name.startswith(word)]
         noise = torch.randn(count, 1, 3, generator=generator).clamp(-2, 2)
         poses[:, joints] += noise * torch.tensor(spread)
-    flipped = poses[:, mirrored_joints(names)] * torch.tensor([1, -1, -1])
+    flipped = mirrored(poses, names)
     return torch.where(torch.rand(count, 1, 1, generator=generator) < 0.5, poses, flipped)
+
+
+def mirrored(poses: Tensor, names: tuple[str, ...]) -> Tensor:  # [B, K, 3]
+    return poses[:, mirrored_joints(names)] * torch.tensor([1, -1, -1])

@@ -39,6 +39,9 @@ class Proportions:
     def __init__(self, prepared: Prepared) -> None:
         template = prepared.template
         self.names, self.parents = template.joint_names, template.parents.tolist()
+        self.lineage = torch.eye(len(self.parents))  # 1 for a joint itself and its ancestors
+        for joint, parent in enumerate(self.parents[1:], start=1):
+            self.lineage[joint] += self.lineage[parent]
         self.count = int((template.mirror >= torch.arange(len(template.mirror)).numpy()).sum())
         vertices = torch.from_numpy(prepared.vertices)
         self.sizes = vertices.var(1).sum(1).sqrt() * 3
@@ -49,6 +52,7 @@ class Proportions:
         self.roots = torch.from_numpy(prepared.roots[: self.count]).long()
         ends = [i for i, name in enumerate(self.names) if name.startswith(("nose", "tail"))]
         self.hanging = torch.isin(self.influences[:, 0], torch.tensor(ends))
+        self.feet = [self.names.index(name) for name in ("finger_l", "toe_l")]
         kin = torch.tensor([[a == b for b, _ in prepared.names] for a, _ in prepared.names])
         gaps = torch.stack([(self.vertices - v).norm(dim=-1).amax(1) for v in self.vertices])
         self.partners = (kin & (gaps < ALIKE)).float()
@@ -72,8 +76,8 @@ class Proportions:
                 zip(TRAITS, torch.tensor([*TRAITS.values()])[:, None] * noise, strict=True)
             )
             grown = self._grow_horns(vertices, traits["horn_size"].exp())
-            body, bones = self._stand(
-                *self._reshape(grown, joints, weights, self._stretches(joints, traits))
+            body, bones = self.stand(
+                *self.reshape(grown, joints, weights, self._stretches(joints, traits))
             )
             dragging = body[:, self.hanging, 1].amin(1) < 0.03
             if not dragging.any():
@@ -125,24 +129,24 @@ class Proportions:
         }
         return torch.stack([by_word.get(name.split("_")[0], leg) for name in self.names], dim=1)
 
-    def _reshape(
+    def reshape(
         self, vertices: Tensor, joints: Tensor, weights: Tensor, stretch: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Stretch the flesh about each joint, and carry the joint's children along."""
-        moved = joints.clone()
-        for joint, parent in enumerate(self.parents[1:], start=1):
-            bone = joints[:, joint] - joints[:, parent]
-            moved[:, joint] = moved[:, parent] + (stretch[:, parent] @ bone[..., None])[..., 0]
+        above = [0, *self.parents[1:]]
+        bones = (stretch[:, above] @ (joints - joints[:, above])[..., None])[..., 0]
+        moved = joints[:, :1] + self.lineage @ bones
         affine = torch.cat([stretch, moved[..., None] - stretch @ joints[..., None]], dim=-1)
         return blend(vertices, affine, weights, self.influences), moved
 
-    def _stand(self, vertices: Tensor, joints: Tensor) -> tuple[Tensor, Tensor]:
+    def soles(self, vertices: Tensor) -> list[Tensor]:  # each [B, 1]
+        """The heights of the front and the hind one."""
+        return [vertices[:, self.influences[:, 0] == foot, 1:2].amin(1) for foot in self.feet]
+
+    def stand(self, vertices: Tensor, joints: Tensor) -> tuple[Tensor, Tensor]:
         """Shear a little, so that front and hind feet both meet the ground, and centre them."""
-        soles = []
-        for foot in map(self.names.index, ("finger_l", "toe_l")):
-            lowest = vertices[:, self.influences[:, 0] == foot, 1].amin(1)
-            soles.append((lowest[:, None], joints[:, foot, 2:]))
-        (front_y, front_z), (hind_y, hind_z) = soles
+        front_y, hind_y = self.soles(vertices)
+        front_z, hind_z = (joints[:, foot, 2:] for foot in self.feet)
         for points in (vertices, joints):
             points[..., 1] -= hind_y + (front_y - hind_y) * (points[..., 2] - hind_z) / (
                 front_z - hind_z

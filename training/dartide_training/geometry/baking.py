@@ -9,11 +9,12 @@ from scipy import ndimage
 
 from dartide_core.detail.tangent_space import unit
 from dartide_core.gltf.reader import Scene
+from dartide_core.mesh.probing import ray_scene, sample
 from dartide_core.mesh.raster import Floats, Fragments, Ints, rasterise
 from dartide_training.geometry.anatomy import Anatomy
 from dartide_training.geometry.atlas import CELLS, CHARTS, GUTTER, Atlas
 from dartide_training.geometry.layout import EYE, LEGS, PARTS, TINES, layout
-from dartide_training.geometry.target import Target, ray_scene, sample
+from dartide_training.geometry.target import Target
 
 HAIR_HEIGHT = 0.02
 HAIR_LAYERS = 3

@@ -12,12 +12,13 @@ from scipy.ndimage import gaussian_filter
 from scipy.spatial import cKDTree
 
 from dartide_core.detail.tangent_space import unit
+from dartide_core.mesh.probing import ray_scene
 from dartide_core.mesh.raster import Floats, Ints
 from dartide_training.geometry import layout as grid
 from dartide_training.geometry.anatomy import Anatomy, Limb
 from dartide_training.geometry.buds import bud_lofts, grow_buds
 from dartide_training.geometry.layout import LEGS, layout
-from dartide_training.geometry.target import Mask, Target, ray_scene
+from dartide_training.geometry.target import Mask, Target
 from dartide_training.geometry.untangling import fill_crest, neighbour_mean, on_its_side
 
 CRISPNESS = 0.8  # Any nearer to the facets, and they show.

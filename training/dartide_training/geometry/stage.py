@@ -1,6 +1,7 @@
 """The geometry stages: a library becomes the prepared set."""
 
-from collections.abc import Iterable, Sequence, Sized
+from collections.abc import Sequence, Sized
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,13 +20,14 @@ from dartide_training.geometry.assembly import (
     halves,
     roots,
 )
-from dartide_training.geometry.atlas import make_atlas
+from dartide_training.geometry.atlas import Atlas, make_atlas
 from dartide_training.geometry.baking import bake, make_texels, slack
 from dartide_training.geometry.clips import tidy_clip
 from dartide_training.geometry.extremities import sharpen_extremities
 from dartide_training.geometry.skeleton import MIRROR, place_joints, skin_weights
 from dartide_training.geometry.source import Source
 from dartide_training.geometry.untangling import fair
+from dartide_training.importing.notes import credit_lines
 from dartide_training.prepared import Prepared
 
 
@@ -44,19 +46,15 @@ def prepare(
         rigs.append(_rig(source, half, own))
     worn = [coats[source.notes.coats_from or "/".join(name)] for name, source in sources.items()]
     vertices, joints, poses, clips = zip(*rigs, strict=True)
-    flat_vertices, flat_weights = flat_maps()
-    coarse = make_texels(atlas, size // 4)
-    surface, normals = (field[coarse.nearest] for field in coarse.on(fits.mean(0)))
-    return Prepared(
-        template=template,
+    return replace(
+        blank(template, atlas, fits.mean(0), size),
         names=tuple(sources),
-        credits=_credits(sources.values()),
+        credits=credit_lines(
+            (s.notes.credit or s.scene.copyright, s.notes.licence) for s in sources.values()
+        ),
         vertices=np.stack(vertices, dtype=np.float32),
         joints=np.stack(joints, dtype=np.float32),
         weights=four_weights(template, weights).astype(np.float32),
-        roots=roots().astype(np.int32),
-        flat_vertices=flat_vertices.astype(np.int32),
-        flat_weights=flat_weights.astype(np.float32),
         poses=np.concatenate(poses, dtype=np.float32),
         pose_body=_owners(poses),
         clips=np.array([c for own in clips for _, c in own], np.float32).reshape(
@@ -66,19 +64,36 @@ def prepare(
         clip_body=_owners(clips),
         coats=np.concatenate(worn),
         coat_body=_owners(worn),
+    )
+
+
+def blank(template: Template, atlas: Atlas, usual: Floats, size: int) -> Prepared:
+    """A set with no bodies yet. `usual` is a typical fitted half."""
+    flat_vertices, flat_weights = flat_maps()
+    coarse, count, joints = make_texels(atlas, size // 4), len(template.mirror), len(MIRROR)
+    surface, normals = (field[coarse.nearest] for field in coarse.on(usual))
+    none = np.zeros(0, np.int32)
+    return Prepared(
+        template=template,
+        names=(),
+        credits=(),
+        vertices=np.zeros((0, count, 3), np.float32),
+        joints=np.zeros((0, joints, 3), np.float32),
+        weights=np.zeros((0, count, 4), np.float32),
+        roots=roots().astype(np.int32),
+        flat_vertices=flat_vertices.astype(np.int32),
+        flat_weights=flat_weights.astype(np.float32),
+        poses=np.zeros((0, joints, 3), np.float32),
+        pose_body=none,
+        clips=np.zeros((0, FRAMES, joints + 1, 3), np.float32),
+        clip_kind=none,
+        clip_body=none,
+        coats=np.zeros((0, size, size, 3), np.uint8),
+        coat_body=none,
         surface=surface.astype(np.float32),
         normals=normals.astype(np.float32),
         slack=slack(size // 4).astype(np.float32),
     )
-
-
-def _credits(sources: Iterable[Source]) -> tuple[str, ...]:
-    """Each line names its licence, since it is all that an animal's file carries."""
-    lines = set()
-    for source in sources:
-        credit, licence = source.notes.credit or source.scene.copyright, source.notes.licence or ""
-        lines.add(credit if licence in credit else f"{credit} ({licence})" if credit else licence)
-    return tuple(sorted(lines - {""}))
 
 
 def _owners(groups: Sequence[Sized]) -> NDArray[np.int32]:

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import igl
 import numpy as np
-from embreex import mesh_construction, rtcore_scene
 from numpy.typing import NDArray
-from scipy import ndimage, sparse
+from scipy import sparse
 from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.spatial import cKDTree
 
 from dartide_core.gltf.reader import Scene
+from dartide_core.mesh.probing import openness, ray_scene, sample
 from dartide_core.mesh.raster import Floats, Ints
 from dartide_training.geometry.landmarks import Landmarks
 from dartide_training.geometry.subdivision import edges_of, hinges, smooth, split_corners
@@ -19,7 +19,6 @@ Mask = NDArray[np.bool_]
 
 AREA = 2.2  # Every body is scaled to this, which makes it about 1 long.
 FACES = 30_000  # Subdivide until there are at least this many.
-RAYS = 24
 TOUCHING = 0.02
 
 
@@ -94,7 +93,8 @@ def make_target(scene: Scene, marks: Landmarks) -> Target:
         return np.bincount(faces.ravel(), values.repeat(3), len(points)).astype(float)
 
     normals = np.nan_to_num(igl.per_vertex_normals(points, faces))
-    front, back = (_openness(points, side * normals, faces[~hair]) for side in (1, -1))
+    blockers = ray_scene(points, faces[~hair])
+    front, back = (openness(blockers, points, side * normals) for side in (1, -1))
     opaque = ~hair | (_alpha(scene, paint[..., :2].mean(1), surface) > 0.5)
     piece = _pieces(faces, len(points))
     piece = np.argsort(np.argsort(-np.bincount(piece, onto_points(_areas(points[faces]) * ~hair))))[
@@ -121,19 +121,6 @@ def make_target(scene: Scene, marks: Landmarks) -> Target:
 def left(points: Floats) -> Floats:
     """Fold points onto the +X side."""
     return np.column_stack([np.abs(points[:, 0]), points[:, 1:]])
-
-
-def ray_scene(points: Floats, faces: Ints) -> rtcore_scene.EmbreeScene:
-    scene = rtcore_scene.EmbreeScene()
-    mesh_construction.TriangleMesh(scene, points.astype("f4"), faces.astype("i4"))
-    return scene
-
-
-def sample(image: Floats, uv: Floats, order: int = 1) -> Floats:  # [H, W, C], [P, 2] -> [P, C]
-    places = (uv % 1 * image.shape[1::-1] - 0.5).T[::-1]
-    channels = np.moveaxis(image, 2, 0)
-    values = [ndimage.map_coordinates(c, places, order=order, mode="nearest") for c in channels]
-    return np.stack(values, axis=1)
 
 
 def _areas(triangles: Floats) -> Floats:
@@ -187,16 +174,6 @@ def _hair(scene: Scene, corners: Floats, uv: Floats, surface: Ints) -> Mask:
     cards = (np.bincount(piece, clear * _areas(corners)) > 0.03 * areas) & (areas < areas.max())
     result: Mask = cards[piece] | (clear > 0.1)
     return result
-
-
-def _openness(points: Floats, normals: Floats, faces: Ints) -> Floats:
-    scene = ray_scene(points, faces)
-    origins, escaped = (points + 2e-4 * normals).astype("f4"), np.zeros(len(points))
-    for direction in np.random.default_rng(0).normal(size=(RAYS // 2, 3)):
-        for side in (1, -1):  # A unit vector plus the normal is cosine-distributed.
-            rays = normals * 1.01 + side * direction / np.linalg.norm(direction)
-            escaped += scene.run(origins, rays.astype("f4"), query="OCCLUDED") == -1
-    return escaped / RAYS
 
 
 def _graph(points: Floats, faces: Ints, piece: Ints) -> sparse.csr_matrix:

@@ -1,5 +1,6 @@
 """A library's optional `library.json`, which overrides what is found from its files."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -61,3 +62,11 @@ def read_notes(path: Path | None, names: list[str]) -> list[BodyNotes]:
     if unknown := sorted(named - set(names)):
         raise DartideError(f"{path} names bodies that the library lacks: {', '.join(unknown)}")
     return [bodies.get(name, BodyNotes(**shared)) for name in names]
+
+
+def credit_lines(given: Iterable[tuple[str | None, str | None]]) -> tuple[str, ...]:
+    """From credits and licences. A line names both, since it is all that an animal's file has."""
+    lines = set()
+    for credit, licence in ((credit or "", licence or "") for credit, licence in given):
+        lines.add(credit if licence in credit else f"{credit} ({licence})" if credit else licence)
+    return tuple(sorted(lines - {""}))

@@ -1,7 +1,6 @@
 """A model's own species as training data, so that new ones can join them without its library."""
 
-from dataclasses import replace
-from typing import Any
+from collections.abc import Collection
 
 import numpy as np
 import torch
@@ -12,35 +11,30 @@ from dartide_core.mesh.skinning import rotation_vectors
 from dartide_core.motion.clips import CLIPS, label
 from dartide_core.networks.tones import spread, to_texels, unfold_cells
 from dartide_core.pipelines.model import Model
+from dartide_training.geometry.assembly import atlas_of, halves
+from dartide_training.geometry.layout import layout
+from dartide_training.geometry.stage import blank
 from dartide_training.prepared import Prepared
 
 DRAWS = 24  # Their mean is the typical animal, which widening then varies anew.
 COAT_DRAWS = 4
-OWNERS = {"poses": "pose_body", "clips": "clip_body", "coats": "coat_body"}
 
 
 @torch.no_grad()
-def with_recalled(own: Prepared, model: Model) -> Prepared:
+def with_recalled(own: Prepared, model: Model, replaced: Collection[str]) -> Prepared:
     """The prepared set, on the model's template, joined by the model's other species."""
-    replaced = {species for species, _ in own.names}
     kept = [name for name in model.manifest.names if name[0] not in replaced]
-    names = tuple(sorted([*own.names, *kept]))
-    places = np.array([names.index(name) for name in own.names], np.int32)
-    fields = "vertices", "joints", "weights", "clip_kind", *OWNERS
-    parts = [{field: getattr(own, field) for field in fields}]
-    parts[0] |= {"body": places} | {o: places[getattr(own, o)] for o in OWNERS.values()}
-    for name in tqdm(kept, "recall"):
-        part = {field: value.numpy() for field, value in _recall(model, *name).items()}
-        counts = {"body": 1} | {owner: len(part[field]) for field, owner in OWNERS.items()}
-        parts.append(part | {o: np.full(n, names.index(name), np.int32) for o, n in counts.items()})
-    joined: dict[str, Any] = {
-        field: np.concatenate([part[field] for part in parts]) for field in parts[0]
-    }
-    by_body, by_coat = joined.pop("body").argsort(), joined["coat_body"].argsort(kind="stable")
-    joined |= {field: joined[field][by_body] for field in ("vertices", "joints", "weights")}
-    joined |= {field: joined[field][by_coat] for field in ("coats", "coat_body")}
-    credits = tuple(sorted({*own.credits, model.manifest.credit} - {""}))
-    return replace(own, names=names, credits=credits, **joined)
+    parts = {name: _recall(model, *name) for name in tqdm(kept, "recall")}
+    return own.joined(parts, [model.manifest.credit])
+
+
+@torch.no_grad()
+def blank_of(model: Model) -> Prepared:
+    """A set with no bodies, for a library that has no meshes."""
+    usual = model.decoder(*[model.features.mean] * 2).vertices[0].numpy()
+    sides, half = halves(), np.zeros((layout().count, 3))
+    half[sides.source[~sides.right]] = usual[~sides.right] / np.ptp(usual[:, 2])
+    return blank(model.template, atlas_of(model.template), half, model.upscaler.config.size)
 
 
 def _recall(model: Model, species: str, variant: str) -> dict[str, Tensor]:

@@ -1,5 +1,6 @@
 // The public HTTP API.
 /** @import { Animal, Job, Model, Request } from "./types" */
+import { needed } from "./recipes.js";
 
 const WAIT = 2; // seconds of one long poll
 const PATIENCE = 5; // tries while the server says that it is busy
@@ -12,8 +13,18 @@ export class Refusal extends Error {
   }
 }
 
+/** @type {(request: string, field: string, file: Blob) => FormData} */
+function form(request, field, file) {
+  const data = new FormData();
+  data.append("request", request);
+  data.append(field, file);
+  return data;
+}
+
 export class Api {
   #key = sessionStorage.getItem("key");
+  /** A GLB for each picture or mesh that was opened. @type {Map<string | undefined, Blob>} */
+  #holders = new Map();
   #askForKey;
   #onQueued;
 
@@ -36,16 +47,39 @@ export class Api {
   }
 
   /**
-   * The animals of a request, each with one file. The job is then deleted, since a recipe makes
-   * its animal again, and a dragged slider would otherwise fill the server's disk.
+   * The animals of a request, each with one file.
    * @param {Request} request
    * @param {"glb" | "obj" | "thumbnail"} format
    * @returns {Promise<Animal[]>}
    */
   async make(request, format, count = 1) {
     const body = JSON.stringify({ ...request, count, formats: [format] });
+    const input = this.#holders.get(needed(request));
+    return this.#run("/generate", input ? form(body, "input", input) : body, format);
+  }
+
+  /**
+   * The animal of a user's file.
+   * @param {"/reconstruct" | "/edit" | "/generate"} route
+   * @param {Request} request
+   * @param {"picture" | "input" | "mesh"} field
+   * @param {File} file
+   */
+  async upload(route, request, field, file) {
+    const body = form(JSON.stringify({ ...request, formats: ["glb"] }), field, file);
+    const [animal] = await this.#run(route, body, "glb");
+    if (needed(animal.recipe)) this.#holders.set(needed(animal.recipe), animal.file);
+    return animal;
+  }
+
+  /**
+   * The job is deleted afterward, since a recipe makes its animal again, and a dragged slider would
+   * otherwise fill the server's disk.
+   * @type {(route: string, body: string | FormData, format: string) => Promise<Animal[]>}
+   */
+  async #run(route, body, format) {
     /** @type {Job} */
-    let job = await (await this.#call("POST", `/generate?wait=${WAIT}`, body)).json();
+    let job = await (await this.#call("POST", `${route}?wait=${WAIT}`, body)).json();
     try {
       while (job.status === "queued" || job.status === "running") {
         this.#onQueued(job.id, job.status === "queued");
@@ -63,12 +97,12 @@ export class Api {
     }
   }
 
-  /** @type {(method: string, path: string, body?: string) => Promise<Response>} */
+  /** @type {(method: string, path: string, body?: string | FormData) => Promise<Response>} */
   async #call(method, path, body) {
     for (let tries = 1; ;) {
       const key = this.#key;
       const headers = new Headers(key === null ? {} : { Authorization: `Bearer ${key}` });
-      if (body) headers.set("Content-Type", "application/json");
+      if (typeof body === "string") headers.set("Content-Type", "application/json");
       const answer = await fetch(path, { method, headers, body, cache: "no-store" }).catch(() => {
         throw new Error("the server cannot be reached; is it still running?");
       });

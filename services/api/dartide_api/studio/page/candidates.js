@@ -8,7 +8,7 @@ import { Latest } from "./latest.js";
 import { report, setStatus } from "./messages.js";
 import { relatives } from "./recipes.js";
 
-const COUNT = 8;
+const COUNTS = { mesh: 8, points: 4 };
 
 const picker = find("div", "species");
 const variants = find("select", "variant");
@@ -31,7 +31,8 @@ export class Candidates {
   constructor(api, session) {
     this.#api = api;
     this.#session = session;
-    grid.append(...Array.from({ length: COUNT }, () => element("div", { className: "empty" })));
+    const length = COUNTS[session.model.engine];
+    grid.append(...Array.from({ length }, () => element("div", { className: "empty" })));
     fillChoices(picker, session.model.species, (species) => this.pick(species, true));
     variants.onchange = () => this.#draw(true);
     more.onclick = () => this.#draw(false);
@@ -66,10 +67,11 @@ export class Candidates {
     this.#latest.run(async () => {
       const { recipe, locks, model } = this.#session;
       const variant = model.variants[this.#species][variants.selectedIndex - 1] ?? null;
+      const { engine } = model;
       const wanted = { species: this.#species, variant };
       try {
-        const request = recipe ? relatives(recipe, locks, wanted, model) : wanted;
-        const animals = await this.#api.make(request, "thumbnail", COUNT);
+        const request = recipe ? relatives(recipe, locks, wanted, model) : { ...wanted, engine };
+        const animals = await this.#api.make(request, "thumbnail", COUNTS[engine]);
         if (this.#latest.overtaken) return;
         this.#fill(animals);
         if (openFirst) this.#session.open(animals[0].recipe);

@@ -2,7 +2,7 @@
 /** @import { Session } from "./session.js" */
 /** @import { Direction, FactorName, Kind, Model, Recipe } from "./types" */
 import { element, find, icon, iconButton, titled } from "./dom.js";
-import { FACTORS, borrowed, edited, redrawn, sameKind, suits, withDraw } from "./recipes.js";
+import { borrowed, edited, factorsOf, redrawn, sameKind, suits, withDraw } from "./recipes.js";
 import { Slider } from "./slider.js";
 
 const NOUNS = { shape: "shape", articulation: "pose", texture: "coat", motion: "motion" };
@@ -18,7 +18,8 @@ export const kindName = ({ species, variant }, model) =>
  * @param {(factor: FactorName) => void} onTouch
  */
 export function showFactors(session, onTouch) {
-  for (const factor of FACTORS) {
+  const factors = factorsOf(session.model);
+  for (const factor of factors) {
     find("div", "factors").append(
       card(session, factor, (change, final) => {
         onTouch(factor);
@@ -27,7 +28,7 @@ export function showFactors(session, onTouch) {
     );
   }
   find("div", "factors").append(interpolation(session));
-  const unlocked = () => FACTORS.filter((factor) => !session.locks.has(factor));
+  const unlocked = () => factors.filter((factor) => !session.locks.has(factor));
   const redraw = find("button", "redraw");
   redraw.onclick = () => session.change((recipe) => unlocked().reduce(redrawn, recipe));
   session.watch(() => (redraw.disabled = !unlocked().length));

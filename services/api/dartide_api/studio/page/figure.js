@@ -30,9 +30,7 @@ export class Figure extends THREE.Group {
     super();
     this.animations = animations;
     this.#mixer = new THREE.AnimationMixer(scene);
-    this.#mesh = /** @type {THREE.SkinnedMesh} */ (
-      scene.getObjectByProperty("isSkinnedMesh", true)
-    );
+    this.#mesh = /** @type {THREE.SkinnedMesh} */ (scene.getObjectByProperty("isMesh", true));
     Object.assign(this.#mesh, { castShadow: true, frustumCulled: false });
     this.#coat = /** @type {THREE.MeshStandardMaterial} */ (this.#mesh.material);
     if (this.#coat.map) this.#coat.map.anisotropy = 4;

@@ -3,8 +3,9 @@
 import { fromFragment, toFragment } from "./address.js";
 import { Api, Refusal } from "./api.js";
 import { Candidates } from "./candidates.js";
-import { find } from "./dom.js";
+import { choose, fillChoices, find } from "./dom.js";
 import { kindName, showFactors } from "./factors.js";
+import { acceptFiles } from "./files.js";
 import { askForKey, dismiss, report, setStatus } from "./messages.js";
 import { showOutput } from "./output.js";
 import { Session } from "./session.js";
@@ -18,7 +19,26 @@ async function connect() {
   setStatus("model", "Connecting…");
   const model = await api.model().catch((error) => report(error, "Try again", connect));
   setStatus("model", false);
-  if (model) start(model);
+  if (model) start(showEngines(model));
+}
+
+/** The page serves one engine, and loads again for the other. @param {Model} model */
+function showEngines(model) {
+  if (!model.points) return model;
+  const wanted = () => (fromFragment(location.hash.slice(1)).engine === "points" ? 1 : 0);
+  const none = { directions: [], components: [], clips: [] };
+  const [models, opened] = [[model, { ...model, ...model.points, ...none }], wanted()];
+  const group = find("div", "engines");
+  const label = (/** @type {string} */ name) => (name === "mesh" ? "Rigged" : "Point cloud");
+  fillChoices(group, ["mesh", "points"], (name) => (location.hash = `engine=${name}`), label);
+  choose(group, models[opened].engine);
+  group.hidden = false;
+  addEventListener("hashchange", (event) => {
+    if (wanted() === opened) return;
+    event.stopImmediatePropagation();
+    location.reload();
+  });
+  return models[opened];
 }
 
 /** Without WebGL the rest still works. */
@@ -38,13 +58,15 @@ function start(model) {
   showFactors(session, (factor) => viewer?.reveal(factor));
   showOutput(api, session);
   showHistory(session);
+  acceptFiles(api, session);
   find("span", "credit").textContent = `Licence: ${model.licence}.`;
   find("span", "credit").title = model.credit;
   addEventListener("hashchange", openAddress);
   openAddress();
 
   function openAddress() {
-    if (location.hash) session.open(fromFragment(location.hash.slice(1)));
+    const request = fromFragment(location.hash.slice(1));
+    if (Object.keys(request).some((field) => field !== "engine")) session.open(request);
     else if (!session.recipe) surprise();
   }
 
@@ -61,7 +83,8 @@ function start(model) {
     find("p", "measures").textContent = [...measures, `seed\u00a0${recipe.seed}`].join(" · ");
     document.title = `${kindName(recipe, model)} – DART-IDE Studio`;
     find("fieldset", "editor").disabled = false;
-    dismiss();
+    if (animal.notices.length) report(animal.notices.join("; "));
+    else dismiss();
   }
 
   /** @param {boolean} isBusy */

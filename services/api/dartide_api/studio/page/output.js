@@ -28,6 +28,7 @@ export function showOutput(api, session) {
   const morphs = tick("Shape sliders as morph targets", (on) =>
     session.change((r) => ({ ...r, morphs: on ? morphsOf(r) : [] })),
   );
+  clips.node.hidden = !model.clips.length;
   morphs.node.hidden = !shapes.length;
   find("div", "output").append(budget(session), clips.node, morphs.node, obj);
   session.watch((recipe) => {

@@ -1,11 +1,16 @@
 // What each control does to a recipe. Nothing here changes its arguments.
 /** @import { Direction, Draw, FactorName, Kind, Model, Origin, Recipe, Request } from "./types" */
 
-/** @type {FactorName[]} */
-export const FACTORS = ["shape", "articulation", "texture", "motion"];
+/** @type {(model: Model) => FactorName[]} */
+export const factorsOf = ({ engine }) =>
+  engine === "mesh" ? ["shape", "articulation", "texture", "motion"] : ["shape", "texture"];
+
+/** The hash of the picture or mesh that an animal comes from. @param {Request} request */
+export const needed = (request) =>
+  /** @type {Recipe} */ (request).picture?.sha256 ?? /** @type {Recipe} */ (request).surface;
 
 /** The fields that are not null, which means the same as left out. @param {object} fields */
-export const given = (fields) => Object.entries(fields).filter(([, value]) => value !== null);
+export const given = (fields) => Object.entries(fields).filter(([, value]) => (value ?? null) !== null);
 
 const randomSeed = () => Math.floor(Math.random() * 1e9);
 
@@ -15,6 +20,7 @@ export const sameKind = (a, b) => a.species === b.species && a.variant === b.var
 /** @type {(recipe: Recipe, factor: FactorName, changes: Partial<Draw>) => Recipe} */
 export const withDraw = (recipe, factor, changes) => ({
   ...recipe,
+  ...(factor === "shape" && { surface: undefined }), // A drawn shape replaces a user's mesh.
   [factor]: { ...recipe[factor], ...changes },
 });
 
@@ -89,7 +95,7 @@ export function relatives(recipe, locks, { species, variant }, model) {
   let next = { ...recipe, ...kind, toward: same ? recipe.toward : null };
   /** @type {Request} */
   const free = {};
-  for (const factor of FACTORS.filter((each) => !locks.has(each))) {
+  for (const factor of factorsOf(model).filter((each) => !locks.has(each))) {
     const draw = recipe[factor];
     const borrows = same && !sameKind(draw, recipe);
     if (!borrows) next = withDraw(next, factor, { ...kind, mix: 1 });

@@ -56,6 +56,12 @@ export class Session {
     this.#fetch(request, true);
   }
 
+  /** A new step from an animal that is already made. @param {Animal} animal */
+  adopt(animal) {
+    this.#files.set(JSON.stringify(animal.recipe), animal);
+    this.open(animal.recipe);
+  }
+
   /**
    * @param {(recipe: Recipe) => Recipe} change
    * @param {boolean} final False while a slider is held, so that a whole drag is one step.

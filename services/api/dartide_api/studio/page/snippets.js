@@ -1,6 +1,8 @@
 // A recipe as code that makes its animal again.
 /** @import { Request } from "./types" */
-import { given } from "./recipes.js";
+import { given, needed } from "./recipes.js";
+
+const HOLDER = "downloaded.glb"; // of the picture or mesh that a recipe names
 
 /**
  * JSON with a field on each line, or Python when given its words for the booleans. Python reads
@@ -30,13 +32,13 @@ export const curl = (recipe, origin, needsKey) =>
   [
     `curl ${quoted(`${origin}/generate?wait=60`)}`,
     ...(needsKey ? ['-H "Authorization: Bearer $DARTIDE_API_KEY"'] : []),
-    "-H 'Content-Type: application/json'",
-    `-d ${quoted(literal(recipe))}`,
+    needed(recipe) ? `-F input=@${HOLDER}` : "-H 'Content-Type: application/json'",
+    `${needed(recipe) ? "--form-string request=" : "-d "}${quoted(literal(recipe))}`,
   ].join(" \\\n  ");
 
 /** @param {Request} recipe */
 export const python = (recipe) => `import dartide
 
 recipe = ${literal(recipe, ["False", "True"])}
-dartide.save(dartide.generate(recipe), "out")
+dartide.save(dartide.generate(recipe${needed(recipe) ? `, inputs=["${HOLDER}"]` : ""}), "out")
 `;

@@ -1,6 +1,7 @@
 // The parts of the API's documents that the page reads. The rest passes through untouched.
 
 export type FactorName = "shape" | "articulation" | "texture" | "motion";
+export type Engine = "mesh" | "points";
 export type Request = { [field: string]: unknown };
 export type Kind = { species: string; variant: string };
 export type Draw = Kind & { seed: number; own_seed: number | null; mix: number };
@@ -14,6 +15,9 @@ export type Recipe = Request &
     clips: string[];
     triangles: number | null;
     lods: number[];
+    engine: Engine;
+    picture?: { sha256: string };
+    surface?: string;
   };
 
 export type Direction = {
@@ -25,6 +29,9 @@ export type Direction = {
 };
 
 export type Model = {
+  engine: Engine;
+  points: Pick<Model, "engine" | "species" | "variants" | "licence" | "credit"> | null;
+  reconstructs: boolean;
   species: string[];
   variants: Record<string, string[]>;
   directions: Direction[];
@@ -40,6 +47,7 @@ export type Asset = {
   files: Record<string, string>;
   height: number;
   triangles: number;
+  notices: string[];
 };
 
 export type Job = { id: string; status: string; assets: Asset[]; failures: { message: string }[] };

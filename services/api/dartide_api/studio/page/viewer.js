@@ -53,7 +53,8 @@ export class Viewer {
     const [kind, bounds] = [JSON.stringify([recipe.species, recipe.variant]), figure.bounds];
     if (kind !== this.#kind || !this.#stage.holds(bounds)) this.#stage.frame(bounds);
     this.#kind = kind;
-    find("div", "looks").hidden = find("div", "transport").hidden = false;
+    find("div", "looks").hidden = false;
+    find("div", "transport").hidden = !names.length;
     this.#stage.draw();
     old?.release(); // Only now, or its shaders would be compiled again for the new one.
   }

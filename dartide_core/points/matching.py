@@ -1,0 +1,40 @@
+"""Which points of one shape answer to which of another."""
+
+import numpy as np
+from scipy.spatial import cKDTree
+from scipy.spatial.distance import cdist
+
+from dartide_core.mesh.raster import Floats, Ints
+
+WIDTHS = np.geomspace(1.0, 0.16, 12)  # of the bends tried in turn, in deviations of the points
+FACING = 0.35  # what a unit of difference between normals counts for
+
+
+def partners(first: Floats, second: Floats) -> tuple[Ints, Ints]:  # each [M, 6]
+    """For each point of the first its partner in the second, and the reverse.
+
+    The first is bent smoothly onto the second, so that neighbours get neighbouring partners.
+    """
+    moving, fixed = _standardised(first), _standardised(second)
+    tree = cKDTree(fixed)
+    for width in WIDTHS:
+        forth, back = tree.query(moving)[1], cKDTree(moving).query(fixed)[1]
+        at = np.vstack([moving, moving[back]])[:, :3]
+        pulls = np.vstack([fixed[forth], fixed])[:, :3] - at
+        knots = moving[::8, :3]
+        moving[:, :3] += _smoothed(_smoothed(pulls, at, knots, width), knots, moving[:, :3], width)
+    return tree.query(moving)[1], cKDTree(moving).query(fixed)[1]
+
+
+def _standardised(shape: Floats) -> Floats:
+    """Each axis is stretched halfway to the same deviation as the others."""
+    centred = shape[:, :3] - shape[:, :3].mean(0)
+    scales = np.sqrt(centred.std(0) * centred.std()) + 1e-6
+    return np.hstack([centred / scales, FACING * shape[:, 3:6]])
+
+
+def _smoothed(values: Floats, at: Floats, wanted: Floats, width: float) -> Floats:
+    weights = np.exp(
+        cdist(wanted, at, "sqeuclidean").astype("f4").clip(max=60 * width**2) / -(width**2)
+    )
+    return weights @ values.astype("f4") / weights.sum(1, keepdims=True)

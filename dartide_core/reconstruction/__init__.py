@@ -1,0 +1,1 @@
+"""From one picture to an animal. The backbone needs the `pictures` extra."""

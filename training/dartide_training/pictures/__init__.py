@@ -1,0 +1,1 @@
+"""Learns a species from masked pictures, as a body, poses and coats for the prepared set."""
