@@ -11,6 +11,7 @@ from torch import Tensor
 from benchmarks.harness import options, positive, run, table, verdict
 from dartide_core.pipelines.points import PointsPipeline
 from dartide_core.points.cloud import SHAPE
+from dartide_core.points.field import TINT
 from dartide_core.spec.manifest import folder_of
 from dartide_training.points.autodecoder import FitSettings, fit
 from dartide_training.points.library import check_library, prepare
@@ -45,11 +46,15 @@ def main() -> bool:
         found = []
         for settings, _ in SETTINGS.values():
             pairs = combinations([features(settings, seed).detach() for seed in range(SEEDS)], 2)
-            found.append(float(torch.stack([torch.cosine_similarity(*p, 2) for p in pairs]).mean()))
+            first, second = map(torch.stack, zip(*pairs, strict=True))
+            parts = (first[..., TINT:], second[..., TINT:]), (first, second)
+            found.append([float(torch.cosine_similarity(*part, -1).mean()) for part in parts])
     pairs_shown = zip(SETTINGS.items(), found, strict=True)
-    rows = [(name, f"{ours:.2f}", poster) for (name, (_, poster)), ours in pairs_shown]
-    table(["initial features", "cosine similarity", "the poster's"], rows)
-    random, zero, regular = found
+    rows = [
+        (name, *(f"{x:.2f}" for x in ours), poster) for (name, (_, poster)), ours in pairs_shown
+    ]
+    table(["initial features", "those that F reads", "with the tints", "the poster's"], rows)
+    random, zero, regular = (own for own, _ in found)  # The poster has no tints.
     met = [
         verdict("near zero from random features (under 0.15)", abs(random) < 0.15),
         verdict("much higher from zero (by 0.4)", zero > random + 0.4),

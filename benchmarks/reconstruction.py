@@ -14,7 +14,7 @@ from torch import Tensor
 import dartide
 from benchmarks.harness import options, positive, run, table, verdict
 from dartide_core.pictures import decode
-from dartide_core.pipelines.product import Product
+from dartide_core.pipelines.animal import Animal
 from dartide_core.reconstruction import masks
 from dartide_core.reconstruction.framing import to_image
 from dartide_core.reconstruction.puppet import extent
@@ -38,7 +38,7 @@ def main() -> bool:
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**9))
     given = parser.parse_args()
     model, photographs = dartide.Model(given.model), read_photographs(given.backgrounds)
-    animals = model.generate(model.manifest.species, count=given.each, seed=given.seed)
+    animals = model.engines.mesh.generate(model.recipes(model.manifest.species, count=given.each, seed=given.seed))
     trials = [
         Trial(model, animal, Scenery(photographs, SIZE, given.seed + index))
         for index, animal in enumerate(animals)
@@ -67,12 +67,13 @@ def main() -> bool:
 class Trial:
     """One animal, lit and seen from anywhere, as a JPEG."""
 
-    def __init__(self, model: dartide.Model, animal: Product, scenery: Scenery) -> None:
+    def __init__(self, model: dartide.Model, animal: Animal, scenery: Scenery) -> None:
         self.model, self.species = model, animal.recipe.species
         self.renderer = Renderer(model.engines.mesh.model.template, torch.device("cpu"))
-        posed = torch.tensor(animal.posed)[None]
-        centre, radius = extent(posed, model.engines.reconstructor.sites)
-        self.vertices = ((posed - centre) / radius)[0]
+        # One picture cannot tell distance, so each body turns about the centre of its own stand.
+        stand, sites = torch.tensor(animal.body.vertices)[None], model.engines.reconstructor.sites
+        centre, radius = extent(stand, sites)
+        self.vertices = ((torch.tensor(animal.posed) - centre) / radius)[0]
         self.camera = draw_camera(self.vertices, scenery, scenery.random.uniform(0.55, 0.9))
         self.turn = scenery.random.choice([-AWAY, AWAY])
         view = self.renderer(self.vertices[None], self.camera, SIZE)

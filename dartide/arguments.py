@@ -48,6 +48,8 @@ def parser() -> ArgumentParser:
     add("files", nargs="+", type=Path, metavar="FILE", help="a GLB, OBJ or thumbnail")
     factors = "draw these anew: shape, articulation, texture, motion; with --count, N times"
     add("--redraw", action="append", metavar="A,B", help=factors)
+    similar = "more like this: move only this share of the way to the new draws, from 0 to 1"
+    add("--vary", type=float, metavar="SHARE", help=similar)
 
     interpolate = command("interpolate", "make animals that lie between two earlier ones")
     add = interpolate.add_argument

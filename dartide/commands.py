@@ -38,13 +38,15 @@ def generate(
         raise DartideError(f"{request}: {error}") from None
 
 
-def edit(files: list[Path], redraw: list[str] | None, **options: Any) -> None:
+def edit(files: list[Path], redraw: list[str] | None, vary: float | None, **options: Any) -> None:
     from dartide.editing import edit_requests
     from dartide.generation import write
 
     where, changes = _parted(options)
     factors = " ".join(redraw or ()).replace(",", " ").split()
-    edited = ((file, each) for file in files for each in edit_requests(file, changes, factors))
+    edited = (
+        (file, each) for file in files for each in edit_requests(file, changes, factors, vary)
+    )
     write([(str(file), request.model_dump()) for file, request in edited], where, inputs=files)
 
 

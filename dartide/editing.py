@@ -1,7 +1,7 @@
 """Requests that start from earlier animals, wherever those are kept."""
 
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Protocol
@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from dartide.ownership import recipe_in
 from dartide_core.spec import FACTORS, DartideError, Recipe, Request, RequestError, between, edited
 from dartide_core.spec.errors import quoted, unknown
+from dartide_core.spec.request import Subject, parse_request
 
 MAX_FRAMES = 1000
 
@@ -37,17 +38,23 @@ def recipe_of(earlier: Earlier) -> Recipe:
 
 
 def edit_requests(
-    earlier: Earlier, changes: Mapping[str, object], redraw: str | Iterable[str] = ()
+    earlier: Earlier,
+    changes: Mapping[str, object],
+    redraw: str | Iterable[str] = (),
+    vary: float | None = None,
 ) -> list[Request]:
     """The same animal but for these request fields, and with new seeds for the factors named.
 
-    With `redraw`, a `count` is the number of different draws.
+    `vary` moves those factors, or all, only that share of the way to their new draws. With either,
+    a `count` is the number of different draws.
     """
     request, factors = edited(recipe_of(earlier), changes), []
     for name in [redraw] if isinstance(redraw, str) else redraw:
         if name.strip().casefold() not in FACTORS:
             raise RequestError(unknown("factor", name, FACTORS), "redraw")
         factors.append(name.strip().casefold())
+    if vary is not None:
+        return [_varied(request, factors or FACTORS, vary) for _ in range(request.count)]
     if not factors:
         return [request]
     return [_redrawn(request, factors) for _ in range(request.count)]
@@ -65,6 +72,15 @@ def interpolation_requests(
     names = (f"{stem}_{frame:0{len(str(frames - 1))}}" for frame in range(frames))
     pairs = zip(mixes, names, strict=True)
     return [between(start, end, mix, {**changes, "name": name}) for mix, name in pairs]
+
+
+def _varied(request: Request, factors: Sequence[str], share: float) -> Request:
+    if not (isinstance(share, int | float) and 0 <= share <= 1):
+        raise RequestError(f"should be from 0 to 1 (got {quoted(share)})", "vary")
+    if request.toward:
+        raise RequestError("this animal lies between two already; vary the first of them", "vary")
+    other = _redrawn(request, list(factors)).model_dump(include=set(Subject.model_fields))
+    return parse_request(request.model_dump() | {"count": 1, "toward": other | {"mix": share}})
 
 
 def _redrawn(request: Request, factors: list[str]) -> Request:

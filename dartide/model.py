@@ -90,10 +90,15 @@ class Model:
         return self.resolve(rows_of(request, fields))
 
     def edit(
-        self, earlier: Earlier, /, redraw: str | Iterable[str] = (), **changes: object
+        self,
+        earlier: Earlier,
+        /,
+        redraw: str | Iterable[str] = (),
+        vary: float | None = None,
+        **changes: object,
     ) -> list["Product"]:
         """An animal, recipe or file again, with request fields changed or factors redrawn."""
-        return self.generate(edit_requests(earlier, changes, redraw), inputs=[earlier])
+        return self.generate(edit_requests(earlier, changes, redraw, vary), inputs=[earlier])
 
     def interpolate(
         self, first: Earlier, second: Earlier, /, frames: int = 5, **changes: object
@@ -169,9 +174,7 @@ def reconstruct(picture: File | bytes, /, **options: Any) -> list["Product"]:
     return _bundled().reconstruct(picture, **options)
 
 
-def edit(
-    earlier: Earlier, /, redraw: str | Iterable[str] = (), **changes: object
-) -> list["Product"]:
+def edit(earlier: Earlier, /, redraw: str | Iterable[str] = (), **changes: Any) -> list["Product"]:
     """`Model.edit` on the bundled model."""
     return _bundled().edit(earlier, redraw, **changes)
 

@@ -104,3 +104,17 @@ def test_a_bad_edit_gets_one_line_and_writes_nothing(run, files, words, message)
 def test_an_animal_of_another_model_is_refused_with_advice(files):
     with pytest.raises(dartide.DartideError, match="load that model"):
         dartide.edit(files[0], seed=1)
+
+
+def test_varying_moves_a_share_of_the_way_in_the_named_factors_alone(model, pair):
+    first = pair[0]
+
+    (little,) = model.edit(first, redraw="shape", vary=0.25)
+    (whole,) = model.edit(little, toward={"mix": 1})
+
+    gaps = [np.abs(each.body.vertices - first.body.vertices).mean() for each in (little, whole)]
+    assert gaps[0] / gaps[1] == pytest.approx(0.25, abs=0.05)
+    assert np.array_equal(little.coat, first.coat)
+    for earlier, share in (first, 2), (little, 0.5):
+        with pytest.raises(dartide.DartideError, match=r"^vary: "):
+            model.edit(earlier, vary=share)

@@ -100,6 +100,15 @@ def test_it_walks_takes_an_edit_and_is_rebuilt_from_its_glb_alone(zebra, tmp_pat
         other.generate(zebra.recipe)
 
 
+def test_more_like_it_stay_nearer_than_strangers(model, zebra):
+    def gaps(animals):
+        return [np.abs(each.body.vertices - zebra.body.vertices).mean() for each in animals]
+
+    near, far = (gaps(model.edit(zebra, vary=share, count=4)) for share in (0.1, 1))
+
+    assert 0 < min(near) < max(near) < min(far)
+
+
 def test_no_exif_reaches_the_output(zebra):
     for content in zebra.glb(), *zebra.inputs.values():
         assert SECRET.encode() not in content
@@ -185,10 +194,16 @@ def test_the_client_and_the_studio_reconstruct_on_a_server(photo, zebra, tmp_pat
         studio.page.wait_for_url("**picture.sha256**")
         studio.settle()
         first = recipe_in(studio.download())
-        studio.drag(studio.control("Leg length"), 0.9)
+        studio.drag(studio.page.get_by_role("slider", name="Leg length"), 0.9)
         second = recipe_in(studio.download())
         assert first["species"] == "zebra"
         assert (second["picture"], list(second["edits"])) == (first["picture"], ["leg_length"])
+
+        studio.press("More like this one")
+        studio.page.get_by_label("Candidate 2").click()
+        studio.settle()
+        third = recipe_in(studio.download())
+        assert (third["picture"], third["toward"]["mix"]) == (first["picture"], 0.35)
 
         studio.control("Point cloud").check()
         studio.page.wait_for_url("**engine=points&**")

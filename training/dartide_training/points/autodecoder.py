@@ -36,7 +36,7 @@ class FitSettings:
     rate: PositiveFloat = 0.004
     feature_rate: PositiveFloat = 0.06
     first_spread: NonNegativeFloat = 0  # of the features; the poster's finding is that 0 is best
-    tv: NonNegativeFloat = 1e-7
+    tv: NonNegativeFloat = 1.5e-6
     kl: NonNegativeFloat = 1e-6
     seed: NonNegativeInt = 0
 

@@ -6,13 +6,14 @@ import { choose, element, fillChoices, find, titled } from "./dom.js";
 import { kindName } from "./factors.js";
 import { Latest } from "./latest.js";
 import { report, setStatus } from "./messages.js";
-import { relatives } from "./recipes.js";
+import { lookalikes, relatives } from "./recipes.js";
 
 const COUNTS = { mesh: 8, points: 4 };
 
 const picker = find("div", "species");
 const variants = find("select", "variant");
 const more = find("button", "more");
+const similar = find("button", "similar");
 const grid = find("div", "candidates");
 
 export class Candidates {
@@ -36,6 +37,7 @@ export class Candidates {
     fillChoices(picker, session.model.species, (species) => this.pick(species, true));
     variants.onchange = () => this.#draw(true);
     more.onclick = () => this.#draw(false);
+    similar.onclick = () => this.#draw(false, true);
     session.watch((recipe) => this.#follow(recipe));
   }
 
@@ -55,6 +57,7 @@ export class Candidates {
 
   /** A link or an undo may open another species. @param {Recipe} recipe */
   #follow(recipe) {
+    similar.hidden = recipe.engine !== "mesh";
     const changed = recipe.species !== this.#openSpecies;
     this.#openSpecies = recipe.species;
     if (changed && recipe.species !== this.#species) this.pick(recipe.species, false);
@@ -63,20 +66,21 @@ export class Candidates {
   }
 
   /** @param {boolean} openFirst */
-  #draw(openFirst) {
+  #draw(openFirst, alike = false) {
     this.#latest.run(async () => {
       const { recipe, locks, model } = this.#session;
       const variant = model.variants[this.#species][variants.selectedIndex - 1] ?? null;
       const { engine } = model;
       const wanted = { species: this.#species, variant };
       try {
-        const request = recipe ? relatives(recipe, locks, wanted, model) : { ...wanted, engine };
+        let request = recipe ? relatives(recipe, locks, wanted, model) : { ...wanted, engine };
+        if (recipe && alike) request = lookalikes(recipe, locks, model);
         const animals = await this.#api.make(request, "thumbnail", COUNTS[engine]);
         if (this.#latest.overtaken) return;
         this.#fill(animals);
         if (openFirst) this.#session.open(animals[0].recipe);
       } catch (error) {
-        report(error, "Try again", () => this.#draw(openFirst));
+        report(error, "Try again", () => this.#draw(openFirst, alike));
       }
     });
   }

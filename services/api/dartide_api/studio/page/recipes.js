@@ -10,7 +10,10 @@ export const needed = (request) =>
   /** @type {Recipe} */ (request).picture?.sha256 ?? /** @type {Recipe} */ (request).surface;
 
 /** The fields that are not null, which means the same as left out. @param {object} fields */
-export const given = (fields) => Object.entries(fields).filter(([, value]) => (value ?? null) !== null);
+export const given = (fields) =>
+  Object.entries(fields).filter(([, value]) => (value ?? null) !== null);
+
+const LIKENESS = 0.35; // of the way to another animal
 
 const randomSeed = () => Math.floor(Math.random() * 1e9);
 
@@ -105,4 +108,18 @@ export function relatives(recipe, locks, { species, variant }, model) {
   // A locked factor belongs to one variant: a stag's body must not get a doe's coat by chance.
   const anyVariant = variant === null && !(same && locks.size);
   return { ...next, ...free, variant: anyVariant ? null : kind.variant, seed: randomSeed() };
+}
+
+/**
+ * A request for animals that lie a little way from this one, toward others of its kind.
+ * @type {(recipe: Recipe, locks: Set<FactorName>, model: Model) => Request}
+ */
+export function lookalikes(recipe, locks, model) {
+  /** @type {Request} */
+  const toward = { species: recipe.species, variant: recipe.variant, picture: recipe.picture };
+  for (const factor of factorsOf(model)) {
+    const { species, variant, mix } = recipe[factor];
+    toward[factor] = locks.has(factor) ? recipe[factor] : { species, variant, mix };
+  }
+  return { ...recipe, toward: { ...toward, mix: LIKENESS }, seed: randomSeed() };
 }
