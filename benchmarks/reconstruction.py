@@ -38,7 +38,9 @@ def main() -> bool:
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**9))
     given = parser.parse_args()
     model, photographs = dartide.Model(given.model), read_photographs(given.backgrounds)
-    animals = model.engines.mesh.generate(model.recipes(model.manifest.species, count=given.each, seed=given.seed))
+    animals = model.engines.mesh.generate(
+        model.recipes(model.manifest.species, count=given.each, seed=given.seed)
+    )
     trials = [
         Trial(model, animal, Scenery(photographs, SIZE, given.seed + index))
         for index, animal in enumerate(animals)

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ import pygltflib
 from PIL import Image
 
 from dartide_core.mesh.raster import Floats
+from dartide_core.spec.errors import DartideError
+from dartide_core.spec.limits import MAX_MESH_VALUES
 
 COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
@@ -21,25 +24,35 @@ GAMMA = 2.2
 
 
 class Document:
-    """Raises ValueError for what it knows to be missing or unsupported.
+    """Raises DartideError for what it knows to be missing or unsupported.
 
-    A file given as bytes may come from anyone, so it can name no other file.
+    A file given as bytes may come from anyone, so it can name no other file, and may unpack to only
+    so much.
     """
 
     def __init__(self, source: Path | bytes) -> None:
         self._folder = source.parent if isinstance(source, Path) else None
+        self._allowance = math.inf if self._folder else MAX_MESH_VALUES
         content = source.read_bytes() if isinstance(source, Path) else source
         if content.startswith(b"glTF"):
             self.gltf = pygltflib.GLTF2.load_from_bytes(content)
         else:
             self.gltf = pygltflib.GLTF2.gltf_from_json(content.decode("utf-8-sig"))
+        if self.gltf is None:
+            raise DartideError("it is damaged")
         if required := sorted(set(self.gltf.extensionsRequired) - UNDERSTOOD):
-            raise ValueError(f"it requires {', '.join(required)}: export it without that")
+            raise DartideError(f"it requires {', '.join(required)}: export it without that")
         self._buffers = [
             self._fetch(buffer.uri, "buffer") if buffer.uri else self.gltf.binary_blob()
             for buffer in self.gltf.buffers
         ]
         self.coat = cache(self._coat)
+
+    def spend(self, values: int) -> None:
+        self._allowance -= max(values, 0)
+        if self._allowance < 0:
+            limit = f"{MAX_MESH_VALUES // 10**6} million numbers and texels"
+            raise DartideError(f"it unpacks to over {limit}: simplify it, or drop its textures")
 
     def array(self, index: int) -> Any:  # [count, width]
         accessor = self.gltf.accessors[index]
@@ -87,6 +100,7 @@ class Document:
             view = self.gltf.bufferViews[source.bufferView]
             content = self._buffers[view.buffer][view.byteOffset or 0 :][: view.byteLength]
         image: Image.Image = Image.open(io.BytesIO(content))
+        self.spend(max(image.width * image.height, 512**2))
         sampler = None if texture.sampler is None else self.gltf.samplers[texture.sampler]
         if sampler and sampler.magFilter == pygltflib.NEAREST and max(image.size) < 256:
             times = 512 // max(image.size)  # A palette's colours must not run into one another.
@@ -94,6 +108,7 @@ class Document:
         return image
 
     def _view(self, owner: Any, count: int, width: int, kind: np.dtype[Any]) -> Any:
+        self.spend(count * width)
         if owner.bufferView is None:
             return np.zeros((count, width), kind)
         view = self.gltf.bufferViews[owner.bufferView]
@@ -105,7 +120,9 @@ class Document:
         if uri.startswith("data:"):
             return base64.b64decode(uri.partition(",")[2])
         if self._folder is None:
-            raise ValueError(f"its {kind} is a file of its own: send one GLB that holds everything")
+            raise DartideError(
+                f"its {kind} is a file of its own: send one GLB that holds everything"
+            )
         return beside(self._folder, unquote(uri), kind).read_bytes()
 
 
@@ -115,4 +132,4 @@ def beside(folder: Path, name: str, kind: str) -> Path:
     alike = [each for each in folder.iterdir() if each.name.casefold() == path.name.casefold()]
     if found := next((each for each in (path, *alike) if each.is_file()), None):
         return found
-    raise ValueError(f"its {kind} {name} is missing")
+    raise DartideError(f"its {kind} {name} is missing")

@@ -75,6 +75,7 @@ class _File(Document):
                 waiting += [(child, node) for child in self.gltf.nodes[node].children]
 
     def world_matrices(self, clip: Any, frames: int) -> Floats:  # [T, N, 4, 4]
+        self.spend(16 * frames * len(self.gltf.nodes))
         tracks = self.tracks(clip, frames) if clip else {}
         world = np.tile(np.eye(4), (frames, len(self.gltf.nodes), 1, 1))
         for index, parent in self.walk():
@@ -128,6 +129,7 @@ class _File(Document):
         if attributes.COLOR_0 is not None:
             tints = self.array(attributes.COLOR_0)[:, :3].clip(0) ** (1 / GAMMA)
         variants = self.gltf.extensions.get(VARIANTS, {}).get("variants") or [None]
+        self.spend(len(rest) + len(variants))
         materials = [primitive.material] * len(variants)
         for mapping in primitive.extensions.get(VARIANTS, {}).get("mappings", []):
             for variant in mapping["variants"]:

@@ -20,6 +20,7 @@ from dartide_core.points.cloud import SHAPE, Cloud, Frame, choose_points
 from dartide_core.points.field import Field
 from dartide_core.points.matching import partners
 from dartide_core.points.sampling import Sampler, with_unit_normals
+from dartide_core.points.transfer import transferred
 from dartide_core.spec import DartideError, ModelError, Recipe, read_manifest
 from dartide_core.spec.errors import BrokenAnimal
 from dartide_core.spec.recipe import Draw
@@ -99,13 +100,19 @@ class PointsPipeline:
         body = self._drawn(sampler, recipe) if surface is None else self._given(surface)
         features = torch.zeros(()).to(body.shape)
         for draw, share in recipe.draws("texture"):
-            label = self._label(draw)
-            own = sampler.appearance_only(body.base, label, draw.seed, foreign=label != body.label)
-            features = features + share * own
+            features = features + share * self._look(sampler, body, draw)
         values = torch.cat([body.shape, features], dim=1)
         if not values.isfinite().all():
             raise BrokenAnimal(recipe.name, "its points are not finite")
         return Cloud(values), body.metres
+
+    def _look(self, sampler: Sampler, body: _Body, draw: Draw) -> Tensor:  # [M, D]
+        """A network that relies on its points' order draws a foreign look on its own shape."""
+        if (label := self._label(draw)) == body.label or sampler.size.fold == 1:
+            return sampler.appearance_only(body.base, label, draw.seed)
+        usual = sampler.whole(label, 0)[:, :SHAPE]
+        lender = torch.cat([usual, sampler.appearance_only(usual, label, draw.seed)], dim=1)
+        return transferred(self.field, Cloud(lender), body.base)
 
     def _given(self, surface: Floats) -> _Body:
         frame = Frame.around(surface[:, :3].astype(float))
@@ -122,7 +129,7 @@ class PointsPipeline:
             other = self._body(sampler, recipe, draw)
             goal = other.shape
             if other.label != body.label:
-                goal = goal[partners(body.base.numpy(force=True), other.base.numpy(force=True))[0]]
+                goal = goal[partners(body.base.numpy(force=True), other.base.numpy(force=True))]
             body = body._replace(
                 shape=with_unit_normals(body.shape.lerp(goal, share)),
                 metres=body.metres + share * (other.metres - body.metres),

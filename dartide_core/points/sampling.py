@@ -9,9 +9,9 @@ from torch.nn import functional as F
 from dartide_core.diffusion.denoiser import Denoiser
 from dartide_core.networks.transformer import TransformerSize
 from dartide_core.points.cloud import SHAPE
-from dartide_core.points.matching import partners
+from dartide_core.points.field import TINT
 
-SCALES = 5.0, 0.5, 0.3  # of positions, normals and features, as the denoiser sees them
+SCALES = 5.0, 0.5, 0.9, 0.3  # of positions, normals, tints and other features, for the denoiser
 
 
 def to_denoiser(values: Tensor) -> Tensor:  # [B, M, C] -> [B, C, M]
@@ -49,16 +49,8 @@ class Sampler:
         known = F.pad(features, (SHAPE, 0))
         return self._sample(label, seed, known, keep_shape=False, looks=looks)[:, :SHAPE]
 
-    def appearance_only(self, shape: Tensor, label: int, seed: int, foreign: bool) -> Tensor:
-        """New features [M, D] for a shape [M, 6].
-
-        Where the network relies on its points' order, those of a foreign shape first take the
-        places of their partners in a draw of this class.
-        """
-        if foreign and self.size.fold > 1:
-            usual = self.whole(label, 0)[:, :SHAPE]
-            places, holders = partners(shape.numpy(force=True), usual.numpy(force=True))
-            return self.appearance_only(shape[holders], label, seed, foreign=False)[places]
+    def appearance_only(self, shape: Tensor, label: int, seed: int) -> Tensor:
+        """New features [M, D] for a shape [M, 6]."""
         known = F.pad(shape, (0, self.denoiser.config.shape[0] - SHAPE))
         return self._sample(label, seed, known, keep_shape=True)[:, SHAPE:]
 
@@ -79,5 +71,5 @@ class Sampler:
 
 
 def _scales(values: Tensor) -> Tensor:  # [..., C] -> [C]
-    position, normal, feature = SCALES
-    return values.new_tensor([position] * 3 + [normal] * 3 + [feature] * (values.shape[-1] - SHAPE))
+    counts = torch.tensor([3, 3, TINT, values.shape[-1] - SHAPE - TINT])
+    return torch.tensor(SCALES).repeat_interleave(counts).to(values)

@@ -15,4 +15,5 @@ MAX_BATCH = 100_000  # animals
 MAX_REQUEST_FILE_BYTES = 32 * 2**20
 MAX_UPLOAD_BYTES = 32 * 2**20  # of a picture, a mask or a mesh
 MAX_PIXELS = 2**26
+MAX_MESH_VALUES = 2**25  # numbers and texels to which an uploaded glTF file may unpack
 MAX_INPUT_BYTES = 2**20  # of what a recipe names by its hash

@@ -161,7 +161,7 @@ def test_a_request_file_may_be_a_glbs_recipe(generate, species, tmp_path):
         ("{0} {0}x", "the nearest is '{0}'"),
         ("{0} --count 0", "count: should be greater than or equal to 1"),
         ("{0} --seed -1", "seed: should be greater than or equal to 0"),
-        ("{0} --format fbx", "should be 'glb', 'obj', 'skeleton' or 'thumbnail'"),
+        ("{0} --format fbx", "should be 'glb', 'obj', 'skeleton', 'ply'"),
         ("{0} --clips walk_loop,fly", "'attack' or 'death' (got 'fly')"),
         ("{0} --lods 900,9", "lods: should be from 500"),
         ("{0} --texture-size 128", "texture_size: should be one of 64 (got 128)"),

@@ -1,6 +1,7 @@
 """The points engine's parts against known answers, and the bundled model as a whole."""
 
 import io
+import json
 import re
 
 import numpy as np
@@ -21,6 +22,7 @@ from dartide_core.points.field import Field, FieldConfig, FieldSize
 from dartide_core.points.rays import render
 from dartide_core.points.skin import surface_of_triangles
 from dartide_core.spec import BUNDLED, RequestError
+from dartide_core.surfaces import surface_input
 
 SMALL = {"engine": "points", "triangles": 1000, "texture_size": 128}
 
@@ -220,3 +222,22 @@ def test_a_copy_of_the_model_keeps_both_engines_and_the_encoders(model, tmp_path
 def test_the_bundled_additions_stay_small():
     for folder, mebibytes in ("points", 10), ("picture", 5):
         assert 0 < sum(p.stat().st_size for p in (BUNDLED / folder).iterdir()) <= mebibytes * 2**20
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (
+            {"accessors": [{"count": 10**9, "componentType": 5126, "type": "VEC3"}]},
+            "unpacks to over",
+        ),
+        ({"buffers": [{"uri": "beside.bin", "byteLength": 4}]}, "a file of its own"),
+        ({"extensionsRequired": ["KHR_draco_mesh_compression"]}, "requires KHR_draco"),
+    ],
+)
+def test_an_uploaded_gltf_is_bounded_and_reads_no_other_file(change, message):
+    mesh = {"primitives": [{"attributes": {"POSITION": 0}}]}
+    document = {"scenes": [{"nodes": [0]}], "nodes": [{"mesh": 0}], "meshes": [mesh]} | change
+
+    with pytest.raises(RequestError, match=message):
+        surface_input(json.dumps(document).encode(), "a.gltf")

@@ -33,4 +33,4 @@ def test_no_answer_is_a_fault_or_departs_from_the_document(rig):
     done = subprocess.run(command, cwd=rig.folder, capture_output=True, text=True)
 
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Tested: 15" in done.stdout
+    assert "Tested: 16" in done.stdout

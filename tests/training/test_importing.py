@@ -44,7 +44,7 @@ def exported(folder, mesh, name="beast.glb", matrix=None, **notes):
     mesh.export(folder / name)
     if notes:
         (folder / "library.json").write_text(json.dumps({"format": 1, **notes}), "utf-8-sig")
-    return open_library(folder)["beast", "beast"]
+    return open_library(folder).sources["beast", "beast"]
 
 
 def colours(source):
@@ -75,7 +75,7 @@ def test_each_format_gives_the_same_coat(meshes, tmp_path, name):
     if name.endswith("gltf"):
         for part, content in trimesh.exchange.gltf.export_gltf(mesh.scene()).items():
             (tmp_path / part.replace("model", "beast")).write_bytes(content)
-        source = open_library(tmp_path)["beast", "beast"]
+        source = open_library(tmp_path).sources["beast", "beast"]
     else:
         source = exported(tmp_path, mesh, name)
     heights = source.scene.surfaces[0].vertices[:, 1]
@@ -108,7 +108,7 @@ def test_a_palette_keeps_its_colours_apart_and_a_texture_transform_is_applied(tm
 def test_a_changed_texture_beside_the_file_is_a_new_source(meshes, tmp_path):
     before = exported(tmp_path, meshes[0], "beast.obj").key
     Image.new("RGB", (4, 4), "red").save(next(tmp_path.glob("*.png")))
-    assert open_library(tmp_path)["beast", "beast"].key != before
+    assert open_library(tmp_path).sources["beast", "beast"].key != before
 
 
 @pytest.fixture

@@ -9,18 +9,19 @@ from PIL import Image
 
 from dartide_core.gltf.document import beside
 from dartide_core.gltf.reader import Scene, Surface
+from dartide_core.spec.errors import DartideError
 
 
 class _Neighbours(trimesh.resolvers.FilePathResolver):
     """trimesh goes on without a file that it cannot find, so this keeps the reason."""
 
-    missing: ValueError | None = None
+    missing: DartideError | None = None
 
     def get(self, name: str) -> bytes:
         kind = "material file" if name.lower().endswith(".mtl") else "texture"
         try:
             return beside(Path(self.parent), name, kind).read_bytes()
-        except ValueError as error:
+        except DartideError as error:
             self.missing = error
             raise
 
