@@ -20,6 +20,7 @@ from dartide_core.mesh.raster import Floats
 from dartide_core.points.cloud import SHAPE, Cloud
 
 TINT = 3  # The first features skip F and G, and are added to the colour's logits.
+BULGE = 0.7  # spacings by which the surface may stand out from its points
 AT_ONCE = 2048  # places, so that a pass stays in the processor's cache
 
 
@@ -101,10 +102,17 @@ class Field(nn.Module):
         return (tints + self.g(self.f(pooled.flatten(1)))).sigmoid()
 
     def distances_at(self, cloud: Cloud, places: Floats) -> Floats:
-        return _probe(self.distance, cloud, places)
+        return _probe(self._bounded, cloud, places)
 
     def colours_at(self, cloud: Cloud, places: Floats) -> Floats:
         return _probe(self.colour, cloud, places)
+
+    def _bounded(self, values: Tensor, spacings: Tensor, places: Tensor, near: Tensor) -> Tensor:
+        """Beside a thin part, H may find solid where there are no points. That is cut away."""
+        offsets, normals, spacing = _gathered(values, spacings, places, near[:, :3])
+        gap, found = offsets[:, 0].norm(dim=0), self.distance(values, spacings, places, near)
+        in_front = (offsets * normals).sum(0).amax(0) > 0.3 * gap
+        return found.maximum(gap - BULGE * spacing.mean(0)).where(in_front, found)
 
 
 @torch.no_grad()
