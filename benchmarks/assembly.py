@@ -34,7 +34,7 @@ _PREDICTIONS = {"x0": "sample", "v": "v_prediction", "noise": "epsilon"}
 
 def sample(model: Model, network: str, sources: Sequence[Source]) -> Tensor:
     denoiser = getattr(model, network.removesuffix("_distilled"))
-    labels, seeds, guidance, steps, _ = zip(*sources, strict=True)
+    labels, seeds, guidance, steps, *_ = zip(*sources, strict=True)
     alpha_bar = denoiser.alpha_bar.double()
     scheduler = DDIMScheduler(
         trained_betas=(1 - alpha_bar / torch.cat([torch.ones(1), alpha_bar[:-1]])).tolist(),
