@@ -147,7 +147,8 @@ def train_encoders(folder: Path, preset: str, backgrounds: Path | None) -> None:
 def check(library: Path, out: Path, landmarks: Path | None) -> None:
     with needing("training"):
         from dartide_training.check import SHEET, Finding, check_library
-    work = Path(f"{out.resolve()}.work")  # where `train` will find the fits
+        from dartide_training.folders import work_folder
+    work = work_folder(out)  # where `train` will find the fits
     findings = check_library(library, work, landmarks)
     for name, finding in findings.items():
         print(f"{name}: {finding}")

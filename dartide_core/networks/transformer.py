@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from dartide_core.networks.positions import Look, zero_rows
 from dartide_core.networks.unet import Context
 
-SHAPE = 6  # The first channels of a cloud are position and normal.
+SHAPE = 6  # The first channels of a cloud are its position and normal.
 SPREAD = 0.2  # about how far a sample lies from its embedding, where the data's deviation is 1
 BLEND = 0.33  # the width of a token's influence, against the cloud's own radius
 

@@ -103,5 +103,4 @@ class Animal(Product):
     def obj(self, stem: str | None = None, level: int = 0) -> dict[str, bytes]:
         """The OBJ in the sampled pose, its MTL and its image, by file name."""
         lod, name = self.lods[level], Output("obj", level).stem(stem or self.recipe.name)
-        comment = f"{self.credit}\nrecipe {self.recipe.model_dump_json()}"
-        return lod.writers.obj.write(name, lod.posed, self._image, comment)
+        return lod.writers.obj.write(name, lod.posed, self._image, self._comment)

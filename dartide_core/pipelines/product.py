@@ -84,6 +84,10 @@ class Product(ABC):
     def _asset(self) -> Json:
         return extras.asset(self.recipe, self.credit, self.inputs)
 
+    @property
+    def _comment(self) -> str:
+        return f"{self.credit}\nrecipe {self.recipe.model_dump_json(ensure_ascii=True)}"
+
     @cached_property
     def _image(self) -> CoatFile:
         return CoatFile.encode(self.coat, self.recipe.image_format)

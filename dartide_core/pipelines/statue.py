@@ -60,10 +60,6 @@ class Statue(Product):
         prop = self.prop
         return ply(prop.points, prop.point_normals, prop.colours, prop.features, self._comment)
 
-    @property
-    def _comment(self) -> str:
-        return f"{self.credit}\nrecipe {self.recipe.model_dump_json(ensure_ascii=True)}"
-
 
 def _surface(content: bytes) -> Floats:  # [N, 6]
     with unpacked("surface", content) as arrays:

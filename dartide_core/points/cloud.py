@@ -13,8 +13,8 @@ from scipy.spatial import cKDTree
 from torch import Tensor
 
 from dartide_core.mesh.raster import Floats, Ints
+from dartide_core.networks.transformer import SHAPE as SHAPE
 
-SHAPE = 6  # channels
 NEIGHBOURS = 8
 REACH = 1.5  # spacings from the nearest point, beyond which the field is not trained
 TURNING = 1.2  # Spacings that a unit of change in the normal counts for, when points are chosen.

@@ -10,6 +10,7 @@ from PIL import Image
 from safetensors.torch import load_file
 
 import dartide
+from dartide.cli import main
 from dartide_core.networks.inception import DEFAULT, Inception
 
 ZEBRA = 340  # among ImageNet's classes
@@ -37,3 +38,19 @@ def test_the_command_fits_a_library_and_measures_a_model(library, tiny_model, tm
     assert report["inception"] == DEFAULT
     assert report["sweep"][0]["renders"]["fid"] > 0
     assert path.with_suffix(".html").name in done.stdout.decode()
+
+
+def test_the_command_measures_the_points_engine(tmp_path, capsys):
+    for species in "pig", "fox":
+        (tmp_path / "library" / species).mkdir(parents=True)
+        (statue,) = dartide.generate(species, engine="points", seed=1)
+        (tmp_path / "library" / species / "own.glb").write_bytes(statue.glb())
+    options = "--engine", "points", "--samples", "3", "-o", str(tmp_path / "report")
+
+    assert main(["evaluate", str(tmp_path / "library"), *options]) == 0
+
+    report = json.loads(next((tmp_path / "report").glob("*.json")).read_text())
+    assert report["psnr"]["whole"] > 28
+    assert (report["renders"]["samples"], len(report["psnr_by_object"])) == (6, 2)
+    assert report["renders"]["fid"] > 0
+    assert "KID" in capsys.readouterr().out

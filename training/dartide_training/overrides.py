@@ -1,7 +1,8 @@
-"""A TOML file that changes some of a preset's settings."""
+"""A preset by its name, and a TOML file that changes some of its settings."""
 
 import json
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,6 +11,12 @@ from pydantic import TypeAdapter, ValidationError
 from dartide_core.spec.errors import DartideError, unknown
 
 Preset = TypeVar("Preset")
+
+
+def chosen(presets: Mapping[str, Preset], name: str, changes: Path | None = None) -> Preset:
+    if name not in presets:
+        raise DartideError(f"there is no preset {name!r}: choose from {', '.join(presets)}")
+    return overridden(presets[name], changes) if changes else presets[name]
 
 
 def overridden(preset: Preset, path: Path) -> Preset:

@@ -16,11 +16,12 @@ from dartide_training.coats import distil_texture, train_texture, train_upscaler
 from dartide_training.curves import recording_sheets
 from dartide_training.directions.stage import find_directions
 from dartide_training.features.stages import train_bodies
+from dartide_training.folders import publish, require_new, work_folder
 from dartide_training.inheritance.settings import continuing
 from dartide_training.inheritance.start import Start
 from dartide_training.library import open_library
 from dartide_training.motion.stage import train_motion
-from dartide_training.overrides import overridden
+from dartide_training.overrides import chosen
 from dartide_training.pictures.parts import PartFinder
 from dartide_training.preparation import prepare_library, prepared_set
 from dartide_training.presets import PRESETS
@@ -51,11 +52,8 @@ def _train(
     settings_file: Path | None,
     earlier: Path | None,
 ) -> None:
-    if preset not in PRESETS:
-        raise DartideError(f"there is no preset {preset!r}: choose from {', '.join(PRESETS)}")
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise DartideError(f"{out} already exists: train into a new folder")
-    settings = overridden(PRESETS[preset], settings_file) if settings_file else PRESETS[preset]
+    settings = chosen(PRESETS, preset, settings_file)
+    require_new(out)
     if stopping := settings.coats.texture.training.stopping:
         Inception(stopping.inception or DEFAULT)  # A failed download must not wait for hours.
     base = Model.load(earlier, torch.device("cpu")) if earlier else None
@@ -64,8 +62,7 @@ def _train(
         print(
             f"The new model and its animals will be under this licence too: {base.manifest.licence}"
         )
-    out, device = out.resolve(), processes.accelerator().device
-    work = out.with_name(f"{out.name}.work")
+    work, device = work_folder(out), processes.accelerator().device
     prepared, licence, start = prepared_set(library, landmarks), AS_CREDITED, None
     if prepared is None:
         opened, size = open_library(library, landmarks), settings.coat_size
@@ -91,9 +88,7 @@ def _train(
     credit = "; ".join(prepared.credits)
     write_card(model, write_manifest(model, prepared.names, *sampler, credit, licence))
     run(find_directions, settings.directions)
-    if out.exists():
-        out.rmdir()
-    model.rename(out)
+    publish(model, out)
 
 
 def _finder(model: Model | None, folder: Path | None) -> PartFinder | None:

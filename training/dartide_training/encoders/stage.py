@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from dartide_core.networks import weights
+from dartide_core.pipelines.generator import chosen_device
 from dartide_core.pipelines.model import Model
 from dartide_core.reconstruction.backbone import DEFAULT, Backbone
 from dartide_core.reconstruction.encoders import (
@@ -19,12 +20,13 @@ from dartide_core.reconstruction.encoders import (
     Encoders,
     pool,
 )
-from dartide_core.spec.errors import DartideError
 from dartide_core.spec.manifest import ENCODERS_FILE
 from dartide_training.encoders.examples import Examples, Maker
 from dartide_training.encoders.scenery import read_photographs
 from dartide_training.encoders.sites import choose_sites, summarise
+from dartide_training.folders import work_folder
 from dartide_training.loop import LoopSettings, train
+from dartide_training.overrides import chosen
 
 FORMAT = 1  # of the renders kept in the work folder
 BATCH = 16
@@ -53,20 +55,8 @@ PRESETS = {
 
 def add_encoders(folder: Path, preset: str = "default", backgrounds: Path | None = None) -> None:
     """`backgrounds` holds photographs with no animal in them. Work resumes in `<folder>.work`."""
-    if preset not in PRESETS:
-        raise DartideError(f"there is no preset {preset!r}: choose from {', '.join(PRESETS)}")
-    folder, device = folder.resolve(), torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    work = folder.with_name(f"{folder.name}.work")
-    train_encoders(folder, PRESETS[preset], backgrounds, work, device)
-
-
-def train_encoders(
-    folder: Path,
-    settings: EncoderSettings,
-    backgrounds: Path | None,
-    work: Path,
-    device: torch.device,
-) -> None:
+    settings, work = chosen(PRESETS, preset), work_folder(folder)
+    device = chosen_device(None)
     model, photographs = Model.load(folder, torch.device("cpu")), read_photographs(backgrounds)
     (folder / ENCODERS_FILE).parent.mkdir(exist_ok=True)  # A read-only folder fails now, not later.
     backbone = Backbone(settings.backbone, device)

@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-import torch
 from PIL import Image
 from pydantic import BaseModel
 from tqdm import tqdm
 
 from dartide_core.networks.inception import DEFAULT, Inception
+from dartide_core.pipelines.generator import chosen_device
 from dartide_core.pipelines.points import PointsPipeline
 from dartide_core.points.extraction import to_bytes
 from dartide_core.points.rays import picture
@@ -57,7 +57,7 @@ def evaluate(
     samples = SAMPLES if samples is None else samples
     if not 2 <= samples <= MOST_SAMPLES:
         raise DartideError(f"--samples should be from 2 to {MOST_SAMPLES}")
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = chosen_device(None)
     pipeline, entries = PointsPipeline(model, device), check_library(library, landmarks)
     manifest, classes = pipeline.manifest, {species for species, _ in entries}
     names = [name for name in entries if name[0] in manifest.species]
@@ -77,9 +77,8 @@ def evaluate(
     drawn, originals = _pictures(pipeline, fitted, names, samples)
     save_sheet(drawn[:: -(-len(drawn) // (2 * SHOWN))], paths[2], columns=12)
     features = network(image for _, image in drawn), network(originals)
-    renders = Pictures(
-        fid=fid(*features), kid=kid(*features), samples=len(drawn), originals=len(originals)
-    )
+    distance, kernel = fid(*features), kid(*features)
+    renders = Pictures(fid=distance, kid=kernel, samples=len(drawn), originals=len(originals))
     report = Report(
         model=manifest.id,
         inception=network.source,
@@ -90,7 +89,7 @@ def evaluate(
     )
     write_atomically(paths[0], f"{report.model_dump_json(indent=2)}\n".encode())
     distances = (
-        f"FID {fid(*features):.1f} and KID x 1000 {1000 * kid(*features):.1f}, from {len(drawn)} "
+        f"FID {distance:.1f} and KID x 1000 {1000 * kernel:.1f}, from {len(drawn)} "
         f"samples against {len(originals)} views of the library"
     )
     return "\n".join([str(report.psnr), distances, "", *map(str, paths)])

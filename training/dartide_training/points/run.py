@@ -11,12 +11,13 @@ from dartide_core.networks import weights
 from dartide_core.pipelines.points import PointsPipeline
 from dartide_core.points.extraction import to_bytes
 from dartide_core.points.rays import picture
-from dartide_core.spec import DartideError, parse_request, resolve
+from dartide_core.spec import parse_request, resolve
 from dartide_core.spec.manifest import write_manifest
 from dartide_training import processes
 from dartide_training.card import write_card
 from dartide_training.curves import recording_sheets
-from dartide_training.overrides import overridden
+from dartide_training.folders import publish, require_new, work_folder
+from dartide_training.overrides import chosen
 from dartide_training.points.autodecoder import fit, new_field
 from dartide_training.points.diffusion import train_clouds
 from dartide_training.points.fidelity import SHOWN, Psnr, held_out_psnr
@@ -37,18 +38,14 @@ def train(
     settings_file: Path | None = None,
 ) -> None:
     """Work happens in `<out>.work`, where the same call resumes. `out` appears only when whole."""
-    if preset not in PRESETS:
-        raise DartideError(f"there is no preset {preset!r}: choose from {', '.join(PRESETS)}")
-    settings = overridden(PRESETS[preset], settings_file) if settings_file else PRESETS[preset]
-    processes.together(partial(train_with, settings, library, out, landmarks))
+    settings = chosen(PRESETS, preset, settings_file)
+    processes.together(partial(_train, settings, library, out, landmarks))
 
 
-def train_with(settings: PointsPreset, library: Path, out: Path, notes: Path | None = None) -> None:
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise DartideError(f"{out} already exists: train into a new folder")
+def _train(settings: PointsPreset, library: Path, out: Path, notes: Path | None) -> None:
+    require_new(out)
     entries = check_library(library, notes)
-    out, device = out.resolve(), processes.accelerator().device
-    work = out.with_name(f"{out.name}.work")
+    work, device = work_folder(out), processes.accelerator().device
     files, model = prepare(entries.values(), settings, work), work / "model"
     model.mkdir(exist_ok=True)
 
@@ -76,9 +73,7 @@ def train_with(settings: PointsPreset, library: Path, out: Path, notes: Path | N
     write_card(model, write_manifest(model, names, *sampler, credit, licence, engine="points"))
     with recording_sheets(work):
         _review(PointsPipeline(model, device), work / "samples.png")
-    if out.exists():
-        out.rmdir()
-    model.rename(out)
+    publish(model, out)
 
 
 def _review(pipeline: PointsPipeline, sheet: Path) -> None:

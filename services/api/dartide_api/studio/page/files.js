@@ -29,9 +29,10 @@ export function acceptFiles(api, session) {
     try {
       const animal = await read(file);
       if (animal.recipe.engine === engine) session.adopt(animal);
-      else report(`${file.name} is of the other engine; switch to that, and open it again`);
+      else report(`switch to the other engine to open ${file.name}`);
     } catch (error) {
-      report(`${file.name}: ${error instanceof Error ? error.message : error}`);
+      const reason = error instanceof Error ? error.message : String(error);
+      report(`cannot open ${file.name}: ${reason.replace(/^picture: /, "")}`);
     }
     setStatus("file", false);
   }
