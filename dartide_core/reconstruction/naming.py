@@ -17,7 +17,6 @@ _UNLISTED = 0.3  # for a species that the classifier cannot know
 _MISTAKEN, _KIN = 0.6, 0.15
 _TEMPER = 0.7  # The encoders have seen only renders, and are too sure of photographs.
 _SURE = 0.5
-_QUADRUPED, _BARELY = 0.3, 0.1  # the classifier's probabilities of one
 
 
 @dataclass(frozen=True)
@@ -49,12 +48,6 @@ class Namer:
         return torch.tensor(
             [sum(float(imagenet[a : b + 1].sum()) for a, b in kind.classes) for kind in self._kinds]
         )
-
-    def is_quadruped(self, kinds: Tensor, classes: Tensor) -> bool:
-        """The classifier may be vague about an animal that ImageNet lacks, such as a giraffe."""
-        own = self._own(classes)
-        unknown = own.max() > _SURE and not self._named[:, own.argmax()].any()
-        return bool(kinds.sum() >= (_BARELY if unknown else _QUADRUPED))
 
     def species(self, kinds: Tensor, classes: Tensor) -> tuple[str, str | None]:
         """The likeliest, given the encoders' logits, and a notice if it is only the nearest.

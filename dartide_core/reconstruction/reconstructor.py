@@ -26,6 +26,7 @@ from dartide_core.rendering.renderer import Renderer, View, sample
 from dartide_core.spec.errors import RequestError
 from dartide_core.spec.pictures import Box
 
+QUADRUPED = 0.12  # The classifier's probability of one. It is vague about giraffes and rumps.
 TANGLED = 1.5  # the cost of a match for each measurement; one whole animal has about 0.6
 SHOWN = 0.75  # the least share of the body that must lie within the picture
 FITTED, LOOSE = 0.4, 0.65  # overlaps of outline and mask under which to refuse, and to warn
@@ -82,7 +83,7 @@ class Reconstructor:
         if not insisted:
             close = Square.around(sighting.square.bounds(sighting.mask), 1.1)
             kinds = self._namer.kinds(self._classifier.classify(to_image(close.cut(picture, SIZE))))
-            if not self._namer.is_quadruped(kinds, sighting.guess.classes[0]):
+            if kinds.sum() < QUADRUPED:
                 raise RequestError(f"{_NONE}; {_INSIST}", "picture")
         if species is None:
             species, doubt = self._namer.species(kinds, sighting.guess.classes[0])

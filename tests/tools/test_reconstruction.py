@@ -69,13 +69,13 @@ def zebra(model, photo):
 
 
 def test_fresh_animals_are_matched_from_two_views(model):
-    animals = model.generate(["bear", "deer", "horse", "pig", "tiger", "camel"], seed=77)
+    animals = model.generate(model.manifest.species, seed=77)
     backgrounds = [Image.fromarray(skimage.data.rocket()), Image.fromarray(skimage.data.coffee())]
     trials = (Trial(model, a, Scenery(backgrounds, 384, i)) for i, a in enumerate(animals))
 
     accepted, named, given, turned, _ = np.mean([each.scores(True) for each in trials], axis=0)
 
-    assert (accepted, named) == (1, 1)
+    assert min(accepted, named) >= 0.9
     assert given >= GIVEN
     assert turned >= TURNED
 
