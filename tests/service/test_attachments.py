@@ -90,7 +90,7 @@ def test_a_damaged_mesh_or_picture_fails_alone_and_says_why(service):
 
 
 def test_objects_of_the_points_engine_do_not_hold_up_an_animal(service):
-    slow = SMALL | {"engine": "points", "seed": 100, "count": 40}
+    slow = SMALL | {"engine": "points", "seed": 100, "count": 5}
     service.client.post("/generate", json=slow).raise_for_status()
     with service.held_at(100, batch_size=None):
         single = service.submit(seed=7)

@@ -107,14 +107,16 @@ class Queue:
             jobs.Slot(job_id=job.id, index=index, **order._asdict(), **uploads)
             for index, order in enumerate(batch)
         )
+        parts = 0
         for own in _parts(slots):
+            parts += 1
             name, args = f"{job.id}-{own[0].index}", [s.model_dump(mode="json") for s in own]
             # RQ wants a function's name. Our worker never imports or calls it.
             part = queue.prepare_data(
                 "dartide_worker.part", args, job_id=name, description="animals"
             )
             queue.enqueue_many([part], pipeline=transaction)
-        turn = scripts.QUICK if job.total <= QUICK_JOB else scripts.NEW
+        turn = scripts.QUICK if parts * PART_SIZE <= QUICK_JOB else scripts.NEW
         record = job.model_dump(exclude_defaults=True, exclude={"id"}) | {"turn": turn}
         transaction.hset(keys.job(job.id), mapping=record)  # type: ignore[arg-type]
         transaction.zadd(keys.jobs_of(job.owner), {job.id: job.created_at})
