@@ -31,10 +31,15 @@ def decode(content: bytes, field: str = "picture") -> Decoded:
 def decode_mask(content: bytes, field: str = "mask") -> Decoded:
     """255 on the animal and 0 elsewhere: what is opaque, or else what is bright."""
     image, size = _decoded(content, field, _coverage)
-    mask = image.point(lambda value: 255 * (value > 127))
+    mask = solid(image)
     if not mask.getbbox():
         raise RequestError("marks nothing; paint the animal white on black", field)
     return Decoded(mask, size)
+
+
+def solid(coverage: Image.Image) -> Image.Image:
+    """255 where more than half is covered, and 0 elsewhere."""
+    return coverage.point(lambda value: 255 * (value > 127))
 
 
 def open_picture(content: bytes, field: str) -> Image.Image:

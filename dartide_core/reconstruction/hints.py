@@ -4,6 +4,7 @@ import math
 
 from PIL import Image, ImageChops
 
+from dartide_core.pictures import solid
 from dartide_core.reconstruction.framing import PADDING
 from dartide_core.spec.errors import RequestError
 from dartide_core.spec.pictures import Box
@@ -24,16 +25,12 @@ def prepare(
         field = "box" if box and min(picture.size) >= SMALLEST else "picture"
         raise RequestError(f"it holds less than {SMALLEST} rows or columns of the picture", field)
     picture = picture.crop(bounds)
-    alpha = _solid(picture.getchannel("A"))
+    alpha = solid(picture.getchannel("A"))
     if mask:
-        mask = ImageChops.darker(_solid(mask.convert("L").crop(bounds)), alpha)
+        mask = ImageChops.darker(solid(mask.convert("L").crop(bounds)), alpha)
         if not mask.getbbox():
             raise RequestError(f"it marks nothing{' within the box' * bool(box)}", "mask")
     elif (own := alpha.crop(alpha.getbbox()).histogram())[255] < _CUT_OUT * sum(own) and own[255]:
         mask = alpha
     flat = Image.new("RGBA", picture.size, (round(255 * PADDING),) * 3)
     return Image.alpha_composite(flat, picture).convert("RGB"), mask, corner
-
-
-def _solid(mask: Image.Image) -> Image.Image:
-    return mask.point(lambda value: 255 * (value > 127))

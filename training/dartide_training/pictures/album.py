@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from dartide_core.pictures import decode, decode_mask, fitted
+from dartide_core.pictures import decode, decode_mask, fitted, solid
 from dartide_core.reconstruction.framing import Square
 from dartide_core.spec.errors import DartideError, RequestError
 from dartide_training.importing.notes import BodyNotes
@@ -64,7 +64,7 @@ class Album:
     def cut(self, path: Path, size: int) -> Tensor:  # [5, size, size] from 0 to 1
         """A square around the animal. Depth is 0 where none is given."""
         picture = decode(path.read_bytes(), str(path))
-        mask = picture.image.getchannel("A").point(lambda value: 255 * (value > 127))
+        mask = solid(picture.image.getchannel("A"))
         if beside := self._beside["mask"].get(path.stem.casefold()):
             mask = fitted(decode_mask(beside.read_bytes(), str(beside)), picture, str(beside))
         elif mask.getextrema() != (0, 255):
